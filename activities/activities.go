@@ -39,6 +39,10 @@ type Cluster struct {
 	Adopter      provider.Adopter
 	Machines     provider.InPlace
 	ControlPlane provider.ControlPlane
+	// Stages may be a provider.Delegated.
+	Stages provider.Staged
+	// Checkers are those with pre-checks of their own, besides Groups.
+	Checkers []provider.Checker
 
 	mu        sync.Mutex
 	survey    *survey.Survey
@@ -59,7 +63,10 @@ func (c *Cluster) surveyOf(run upgrade.Run) *survey.Survey {
 	return c.survey
 }
 
-func (c *Cluster) newSurvey() *survey.Survey { return survey.New(c.Machines, c.Groups) }
+func (c *Cluster) newSurvey() *survey.Survey {
+	platform, _ := c.Stages.(provider.Delegated)
+	return survey.New(c.Machines, c.Groups, platform)
+}
 
 // session is one attempt of an activity on a cluster.
 type session struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/refit-project/refit/internal/precheck"
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -51,7 +52,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 			return upgrade.Plan{Cluster: run.Cluster, To: run.Target, Findings: access}, false, err
 		}
 	}
-	tags, cloud, err := checkCloud(ctx, s.config, run)
+	tags, cloud, err := checkProviders(ctx, s.config, run)
 	if err != nil {
 		return plan, false, err
 	}
@@ -79,15 +80,23 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	return plan, true, nil
 }
 
-func checkCloud(ctx context.Context, config *Cluster, run upgrade.Run) (tags []upgrade.TagChange, findings []upgrade.Finding, err error) {
+func checkProviders(ctx context.Context, config *Cluster, run upgrade.Run) (tags []upgrade.TagChange, findings []upgrade.Finding, err error) {
 	if config.Tagger != nil {
 		tags, findings, err = config.Tagger.Preview(ctx, run)
 	}
-	if config.Groups == nil || err != nil {
-		return tags, findings, err
+	checkers := config.Checkers
+	if config.Groups != nil {
+		checkers = append([]provider.Checker{config.Groups}, checkers...)
 	}
-	groups, err := config.Groups.Check(ctx, run)
-	return tags, append(findings, groups...), err
+	for _, checker := range checkers {
+		if err != nil {
+			break
+		}
+		var found []upgrade.Finding
+		found, err = checker.Check(ctx, run)
+		findings = append(findings, found...)
+	}
+	return tags, findings, err
 }
 
 // RecordBaseline notes what is already unhealthy. A repeat overwrites it, before anything has been touched.

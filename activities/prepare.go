@@ -50,9 +50,10 @@ func (a *Activities) bind(name string, cloudOnly bool) (upgrade.Run, error) {
 	}
 	run := upgrade.Run{Cluster: name, Policy: cluster.Policy, CloudOnly: cloudOnly}
 	run.Provider.Replaces, run.Provider.Retags = cluster.Groups != nil, cluster.Tagger != nil
+	run.Provider.Staged = cluster.Stages != nil
 	if cluster.Machines != nil {
 		run.Provider.UpdateTimeout = upgrade.Duration(cluster.Machines.UpdateTimeout())
-		run.Provider.Reboots = cluster.Machines.Reboots()
+		run.Provider.Reboots, run.Provider.Attaches = cluster.Machines.Reboots(), cluster.Machines.Attaches()
 	}
 	if cluster.ControlPlane != nil {
 		run.Provider.ControlPlaneTimeout = upgrade.Duration(cluster.ControlPlane.UpgradeTimeout())

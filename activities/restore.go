@@ -43,7 +43,7 @@ func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upg
 
 // addWhatStays names the provider's holds, and the successors that never passed their gates.
 func (s session) addWhatStays(ctx context.Context, run upgrade.Run, restored *upgrade.Restored) error {
-	inv, _, err := survey.New(nil, s.config.Groups).Look(ctx, s.cluster, run)
+	inv, _, err := survey.New(nil, s.config.Groups, nil).Look(ctx, s.cluster, run)
 	for _, group := range inv.Groups {
 		if group.Hold != "" {
 			restored.Holds = append(restored.Holds, group.Hold)

@@ -67,6 +67,16 @@ func wireCluster(ctx context.Context, name string, cfg *config.Cluster, dir stri
 		}
 		cluster.Machines, cluster.ControlPlane = commands, commands.ControlPlane()
 	}
+	if cfg.Provider.Kubeadm != nil {
+		if err := wireKubeadm(cluster, name, *cfg.Provider.Kubeadm, dir, log); err != nil {
+			return nil, fmt.Errorf("provider.kubeadm: %w", err)
+		}
+	}
+	if cfg.Provider.ClusterAPI != nil {
+		if err := wireClusterAPI(cluster, name, *cfg.Provider.ClusterAPI, dir, log); err != nil {
+			return nil, fmt.Errorf("provider.clusterAPI: %w", err)
+		}
+	}
 	if cfg.AWS != nil || cfg.Provider.AutoScaling != nil {
 		return cluster, wireAWS(ctx, cluster, name, cfg, dir, log)
 	}

@@ -55,3 +55,12 @@ func atMostTwice(call func(attempt int) error, awaitResult func() error) error {
 		}
 	}
 }
+
+// untilAnswered calls a provider that takes up its own interrupted work, as often as workers die.
+func untilAnswered(call func(attempt int) error) error {
+	for attempt := 1; ; attempt++ {
+		if err := call(attempt); !temporal.IsTimeoutError(err) {
+			return err
+		}
+	}
+}

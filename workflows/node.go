@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/refit-project/refit/activities"
@@ -97,19 +98,20 @@ func (n *nodeUpgrade) beginUpdate(ctx workflow.Context) error {
 }
 
 func (n *nodeUpgrade) update(ctx workflow.Context) error {
-	return atMostTwice(
-		func(attempt int) error {
-			call := providerCall(ctx, n.job.Run.Provider.UpdateTimeout)
-			err := workflow.ExecuteActivity(call, acts.UpdateMachine, n.job, n.cordoned.Before, attempt).Get(ctx, nil)
-			calledOff := causeOf(err) == upgrade.NodeGone || causeOf(err) == upgrade.Undrainable
-			n.touched = n.touched || !calledOff
-			return err
-		},
-		func() error {
+	call := func(attempt int) error {
+		options := providerCall(ctx, n.job.Run.Provider.UpdateTimeout)
+		err := workflow.ExecuteActivity(options, acts.UpdateMachine, n.job, n.cordoned.Before, attempt).Get(ctx, nil)
+		calledOff := causeOf(err) == upgrade.NodeGone || causeOf(err) == upgrade.Undrainable
+		n.touched = n.touched || !calledOff
+		if temporal.IsTimeoutError(err) {
 			n.note("the worker died, or lost touch with Temporal, during its update")
-			return n.do(ctx, "update", nil, acts.AwaitInterruptedUpdate, n.began)
-		},
-	)
+		}
+		return err
+	}
+	if n.job.Run.Provider.Attaches {
+		return untilAnswered(call)
+	}
+	return atMostTwice(call, func() error { return n.do(ctx, "update", nil, acts.AwaitInterruptedUpdate, n.began) })
 }
 
 func (n *nodeUpgrade) awaitReady(ctx workflow.Context) error {

@@ -55,43 +55,6 @@ func (u *clusterUpgrade) precheck(ctx workflow.Context) error {
 	return workflow.ExecuteActivity(patient(ctx), acts.RecordBaseline, u.Run).Get(ctx, nil)
 }
 
-// upgradeControlPlane is for providers that move the control plane as a whole.
-func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
-	if !u.controlPlaneChanges || !u.Run.Provider.UpgradesControlPlane() || !u.Run.Filter.CoversControlPlane() {
-		return nil
-	}
-	if err := u.awaitResume(ctx); err != nil {
-		return err
-	}
-	if err := workflow.ExecuteActivity(patient(ctx), acts.AwaitHealthyControlPlane, u.Run).Get(ctx, nil); err != nil {
-		return err
-	}
-	if err := u.awaitResume(ctx); err != nil {
-		return err
-	}
-	u.event(ctx, "upgrading the control plane")
-
-	ctx = uncancellable(ctx)
-	timeout := u.Run.Provider.ControlPlaneTimeout
-	await := func(timeout upgrade.Duration) error {
-		return workflow.ExecuteActivity(patient(ctx), acts.AwaitControlPlane, u.Run, timeout).Get(ctx, nil)
-	}
-	err := atMostTwice(
-		func(attempt int) error {
-			return workflow.ExecuteActivity(providerCall(ctx, timeout), acts.UpgradeControlPlane, u.Run, attempt).Get(ctx, nil)
-		},
-		func() error { return await(timeout) },
-	)
-	if err == nil {
-		err = await(u.Run.Policy.ReadyTimeout)
-	}
-	if err != nil {
-		return fmt.Errorf("upgrading the control plane: %s", describe(err))
-	}
-	u.event(ctx, "the control plane is on %s", u.Run.Target)
-	return nil
-}
-
 // retag does not run after a failure, when a tag that names the new version would not be true.
 func (u *clusterUpgrade) retag(ctx workflow.Context) error {
 	if !u.Run.Provider.Retags || len(u.Failures) > 0 {

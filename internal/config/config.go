@@ -10,14 +10,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/aws/adopt"
+	"github.com/refit-project/refit/internal/config/configpath"
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider/autoscaling"
+	"github.com/refit-project/refit/internal/provider/clusterapi"
 	"github.com/refit-project/refit/internal/provider/command"
+	"github.com/refit-project/refit/internal/provider/kubeadm"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -47,6 +49,23 @@ type Provider struct {
 	// Command updates the nodes that are in no Auto Scaling group.
 	Command     *command.Config     `yaml:"command"`
 	AutoScaling *autoscaling.Config `yaml:"autoScaling"`
+	ClusterAPI  *clusterapi.Config  `yaml:"clusterAPI"`
+	Kubeadm     *kubeadm.Config     `yaml:"kubeadm"`
+}
+
+// Replaces reports whether a provider replaces machines at refit's pace, and so can surge.
+func (p Provider) Replaces() bool { return p.AutoScaling != nil || p.ClusterAPI != nil }
+
+func (p Provider) updatesInPlace() bool { return p.Command != nil || p.Kubeadm != nil }
+
+func (p Provider) validate() error {
+	switch {
+	case p.Command != nil && p.Kubeadm != nil:
+		return errors.New("provider: command and kubeadm both update nodes in place; keep one")
+	case p.ClusterAPI != nil && (p.AutoScaling != nil || p.updatesInPlace()):
+		return errors.New("provider: clusterAPI owns every machine, and cannot be combined with another provider")
+	}
+	return nil
 }
 
 // AWS says where the cluster's cloud resources are, and what may be done to them.
@@ -62,13 +81,13 @@ type AWS struct {
 func (c *Cluster) UnmarshalYAML(decode func(any) error) error {
 	type cluster Cluster
 	c.Policy = upgrade.DefaultPolicy()
-	if err := decode((*cluster)(c)); err != nil || c.Provider.AutoScaling == nil {
+	if err := decode((*cluster)(c)); err != nil || !c.Provider.Replaces() {
 		return err
 	}
 	// Surge changes the defaults, which the block may then override once more. With it no node need be out of
 	// service, unless some are updated in place.
 	c.Policy.MaxSurge = upgrade.Amount{Value: 1}
-	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.Command != nil {
+	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.updatesInPlace() {
 		return err
 	}
 	c.Policy.MaxUnavailable = upgrade.Amount{}
@@ -113,18 +132,12 @@ func (c *Config) complete() error {
 	return nil
 }
 
-func (c *Cluster) complete(dir string) error {
-	if inHome, found := strings.CutPrefix(c.Kubeconfig, "~/"); found {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return fmt.Errorf("expanding %s: %w", c.Kubeconfig, err)
-		}
-		c.Kubeconfig = filepath.Join(home, inHome)
-	} else if c.Kubeconfig != "" && !filepath.IsAbs(c.Kubeconfig) {
-		c.Kubeconfig = filepath.Join(dir, c.Kubeconfig)
+func (c *Cluster) complete(dir string) (err error) {
+	if c.Kubeconfig, err = configpath.Resolve(dir, c.Kubeconfig); err != nil {
+		return err
 	}
 	if _, err := drain.NewRules(c.Policy.Drain); err != nil {
 		return fmt.Errorf("drain.waitFor: %w", err)
 	}
-	return cmp.Or(c.Policy.Validate(), c.Policy.ValidateBudget(c.Provider.AutoScaling != nil))
+	return cmp.Or(c.Provider.validate(), c.Policy.Validate(), c.Policy.ValidateBudget(c.Provider.Replaces()))
 }

@@ -56,6 +56,19 @@ func (s Source) Pin() (Source, error) {
 // Connect reads the kubeconfig afresh, so that rotated credentials take effect. It is cheap, because
 // client-go reuses connections.
 func (s Source) Connect() (*Cluster, error) {
+	config, err := s.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client: %w", err)
+	}
+	return &Cluster{Client: client}, nil
+}
+
+// RESTConfig is for providers that need a client of another kind.
+func (s Source) RESTConfig() (*rest.Config, error) {
 	config, err := s.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, ErrNoKubeconfig
@@ -67,11 +80,7 @@ func (s Source) Connect() (*Cluster, error) {
 	config.QPS, config.Burst = 100, 200
 	config.Timeout = time.Minute
 	config.WarningHandler = rest.NoWarnings{}
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("making a client: %w", err)
-	}
-	return &Cluster{Client: client}, nil
+	return config, nil
 }
 
 // Cluster is a connection to one cluster.

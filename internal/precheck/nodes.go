@@ -10,7 +10,7 @@ import (
 )
 
 func missingProvider(v *view) []upgrade.Finding {
-	if len(v.pending) == 0 || v.run.Provider.UpdatesMachines() {
+	if v.run.Provider.UpdatesMachines() || !slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool { return !m.Delegated }) {
 		return nil
 	}
 	return []upgrade.Finding{warning(upgrade.CheckProvider,

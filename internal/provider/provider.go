@@ -13,7 +13,7 @@ type Job struct {
 	Cluster   string
 	UpgradeID string
 	Version   upgrade.Version
-	// Attempt is 1, or 2 when the worker died during the first.
+	// Attempt is 1, and one more for each worker that died during the work.
 	Attempt int
 
 	Node       string
@@ -34,9 +34,12 @@ type InPlace interface {
 	UpdateTimeout() time.Duration
 	// Reboots reports whether Update gives the machine a new boot id.
 	Reboots() bool
+	// Attaches reports whether Update finds the one that a dead worker began, and returns its result, so that
+	// it is safe to repeat.
+	Attaches() bool
 }
 
-// ControlPlane moves the control plane as a whole to a version.
+// ControlPlane moves the control plane as a whole to a version, in one call that dies with its worker.
 type ControlPlane interface {
 	// Upgrade behaves as InPlace.Update does.
 	Upgrade(ctx context.Context, job Job) error

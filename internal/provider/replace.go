@@ -12,12 +12,11 @@ import (
 // platform's own objects. A method that returns a string takes one look, or one step, and returns words that
 // complete "waiting for ...", or "" when it is done. An *upgrade.Failure is final; other errors are waited out.
 type Replacing interface {
+	Checker
 	// Fleet lists the groups and their instances. It reflects every earlier call of this provider.
 	Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, error)
 	// InstanceID reads a Node's provider id. It returns "" for a machine of another platform.
 	InstanceID(providerID string) string
-	// Check returns the platform's own pre-check findings, and changes nothing.
-	Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error)
 
 	// Prepare readies a group for replacements: from then on it launches what the run asks for, and picks no
 	// victims of its own. A new image is provisional until Commit.

@@ -51,7 +51,7 @@ type Start struct {
 // Decide picks the machines to start. Bastions, and then control-plane nodes, go one at a time and with
 // nothing else in flight. Workers come last.
 func Decide(run upgrade.Run, inv upgrade.Inventory, state State) Decision {
-	pending, _ := Triage(run, inv, state)
+	pending := toStart(run, inv, state)
 	decision := Decision{Taint: len(ToTaint(run, inv, state)) > 0}
 	inv = withStandIns(inv, state)
 	bastions, controlPlane := withRole(pending, upgrade.Bastion), withRole(pending, upgrade.ControlPlane)
@@ -71,6 +71,12 @@ func Decide(run upgrade.Run, inv upgrade.Inventory, state State) Decision {
 	return decision
 }
 
+// toStart leaves out the machines that a platform rolls.
+func toStart(run upgrade.Run, inv upgrade.Inventory, state State) []upgrade.Machine {
+	pending, _ := Triage(run, inv, state)
+	return slices.DeleteFunc(pending, func(m upgrade.Machine) bool { return m.Delegated })
+}
+
 func withRole(machines []upgrade.Machine, role upgrade.Role) []upgrade.Machine {
 	return slices.DeleteFunc(slices.Clone(machines), func(m upgrade.Machine) bool { return m.Role != role })
 }
@@ -81,8 +87,7 @@ func ToTaint(run upgrade.Run, inv upgrade.Inventory, state State) []string {
 		return nil
 	}
 	var names []string
-	pending, _ := Triage(run, inv, state)
-	for _, m := range pending {
+	for _, m := range toStart(run, inv, state) {
 		if isWorker(m) && !m.Tainted && !m.Nodeless {
 			names = append(names, m.Name)
 		}

@@ -12,7 +12,7 @@ func Outdated(run upgrade.Run, m upgrade.Machine) bool {
 	if !run.Filter.Selects(m) || m.Done {
 		return false
 	}
-	return run.Force || m.NeedsWork || m.Turn == upgrade.TurnBroken || !m.At(run.Target)
+	return run.Force && !m.Delegated || m.NeedsWork || m.Turn == upgrade.TurnBroken || !m.At(run.Target)
 }
 
 // Triage splits the outdated machines that have not started into those that the run will take, and
@@ -37,7 +37,7 @@ func whyLeftAlone(run upgrade.Run, m upgrade.Machine, state State) string {
 		return "skipped by the operator"
 	case m.Untouchable != "":
 		return m.Untouchable
-	case run.Filter.Names(m.Name), m.Turn == upgrade.TurnBroken:
+	case run.Filter.Names(m.Name), m.Turn == upgrade.TurnBroken, m.Delegated:
 		return ""
 	case m.CordonedByOther:
 		return "cordoned by someone else"
@@ -74,7 +74,11 @@ func Remaining(run upgrade.Run, inv upgrade.Inventory, state State) ([]upgrade.N
 		}
 	}
 	for _, m := range pending {
-		leftAlone = append(leftAlone, upgrade.NodeNote{Node: m.Name, Reason: "came to need an update after the last node had finished"})
+		reason := "came to need an update after the last node had finished"
+		if m.Delegated {
+			reason = "its platform has not rolled it"
+		}
+		leftAlone = append(leftAlone, upgrade.NodeNote{Node: m.Name, Reason: reason})
 	}
 	return leftAlone, nil
 }

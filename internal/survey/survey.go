@@ -28,6 +28,7 @@ const (
 type Survey struct {
 	machines provider.InPlace   // nil if none is configured
 	groups   provider.Replacing // likewise
+	platform provider.Delegated // likewise
 
 	mu        sync.Mutex
 	needsWork sync.Map // by node UID
@@ -36,8 +37,8 @@ type Survey struct {
 }
 
 // New starts a survey that knows nothing yet.
-func New(machines provider.InPlace, groups provider.Replacing) *Survey {
-	return &Survey{machines: machines, groups: groups}
+func New(machines provider.InPlace, groups provider.Replacing, platform provider.Delegated) *Survey {
+	return &Survey{machines: machines, groups: groups, platform: platform}
 }
 
 // Look takes a live inventory and completes it. It also returns the nodes. A cloud-only run has no cluster.
@@ -58,6 +59,9 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 	if inv, err = s.withFleet(ctx, run, inv, nodes); err != nil {
 		return inv, nil, err
 	}
+	if err := s.addClaims(ctx, run, inv, nodes); err != nil {
+		return inv, nil, err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelQuestions)
 	for i := range nodes {
@@ -66,7 +70,7 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 		if m.Turn == upgrade.TurnNormal && m.Health == upgrade.Healthy {
 			m.Turn = turns[m.Name]
 		}
-		if m.ID != "" || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
+		if m.ID != "" || m.Delegated || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
 			continue
 		}
 		if answer, known := s.needsWork.Load(node.UID); known {

@@ -16,6 +16,8 @@ const (
 	CheckProvider   Check = "provider"
 	CheckCordonOnly Check = "cordon-only"
 	CheckCloudOnly  Check = "cloud-only"
+	// CheckPlatform is for a platform that cannot do what the run asks of it.
+	CheckPlatform Check = "platform"
 )
 
 // The checks that can be waived.
@@ -42,6 +44,10 @@ const (
 	CheckSelfHosted         Check = "self-hosted"
 	CheckGroups             Check = "groups"
 	CheckOwnership          Check = "ownership"
+	CheckHosts              Check = "hosts"
+	CheckPlatformPaused     Check = "platform-paused"
+	CheckOtherRollout       Check = "other-rollout"
+	CheckNotHandled         Check = "not-handled"
 )
 
 // WaivableChecks lists the checks that a request may skip and the config may waive.
@@ -51,6 +57,7 @@ func WaivableChecks() []Check {
 		CheckMaxUnavailable, CheckLeftAlone, CheckBudgetImpossible, CheckBudgetExhausted, CheckBudgetOverlap,
 		CheckUndrainable, CheckReturningPods, CheckUnprotected, CheckWebhooks, CheckPinnedVolumes, CheckCapacity,
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
+		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled,
 	}
 }
 

@@ -69,6 +69,8 @@ type Machine struct {
 	Nodeless bool
 	// Replaces is the ID of the machine whose place it is taking, until it has passed its gates.
 	Replaces string
+	// Delegated means that a platform rolls it, in one of its stages.
+	Delegated bool
 	// Untouchable says why no run may take it, if there is a reason.
 	Untouchable string
 }

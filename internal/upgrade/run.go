@@ -31,12 +31,16 @@ type Provider struct {
 	UpdateTimeout Duration `json:"updateTimeout,omitempty"`
 	// Reboots means that an updated machine comes back with a new boot id.
 	Reboots bool `json:"reboots,omitempty"`
-	// ControlPlaneTimeout bounds the upgrade of the control plane as a whole. Zero means that there is no such step.
+	// Attaches means that an update whose worker died is taken up by calling the provider again.
+	Attaches bool `json:"attaches,omitempty"`
+	// ControlPlaneTimeout bounds the one call that upgrades the control plane. Zero means that there is no such call.
 	ControlPlaneTimeout Duration `json:"controlPlaneTimeout,omitempty"`
+	// Staged means that a provider upgrades the control plane, and perhaps more, in stages.
+	Staged bool `json:"staged,omitempty"`
 }
 
 // UpdatesMachines reports whether a provider can update a machine.
 func (p Provider) UpdatesMachines() bool { return p.UpdateTimeout > 0 || p.Replaces }
 
 // UpgradesControlPlane reports whether a provider upgrades the control plane as a whole.
-func (p Provider) UpgradesControlPlane() bool { return p.ControlPlaneTimeout > 0 }
+func (p Provider) UpgradesControlPlane() bool { return p.ControlPlaneTimeout > 0 || p.Staged }

@@ -51,6 +51,9 @@ type Status struct {
 	Cancelling bool `json:"cancelling"`
 	Wait
 
+	// Stage names the provider's stage that is under way.
+	Stage string `json:"stage,omitempty"`
+
 	Done     int          `json:"done"`
 	Pending  int          `json:"pending"`
 	InFlight []NodeStatus `json:"inFlight,omitempty"`

@@ -21,7 +21,7 @@ func (r *Rig) grant(configPath string) {
 	loaded, err := config.Load(configPath)
 	r.Must(err)
 	configured := loaded.Clusters[Name]
-	run := upgrade.Run{Policy: configured.Policy, Provider: upgrade.Provider{Replaces: configured.Provider.AutoScaling != nil}}
+	run := upgrade.Run{Policy: configured.Policy, Provider: upgrade.Provider{Replaces: configured.Provider.Replaces()}}
 
 	rules := map[string][]rbacv1.PolicyRule{"": {{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}}}
 	for _, p := range kube.Permissions(run) {

@@ -94,6 +94,9 @@ func (p *Provider) UpdateTimeout() time.Duration { return p.config.Timeout.Std()
 // Reboots implements provider.InPlace.
 func (p *Provider) Reboots() bool { return p.config.Reboots }
 
+// Attaches implements provider.InPlace.
+func (p *Provider) Attaches() bool { return false }
+
 // ControlPlane returns nil unless a command for the control plane is configured.
 func (p *Provider) ControlPlane() provider.ControlPlane {
 	if len(p.config.ControlPlane) == 0 {

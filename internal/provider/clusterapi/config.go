@@ -1,0 +1,5 @@
+// Package clusterapi is a provider.
+package clusterapi
+
+// Config is its block.
+type Config struct{}

@@ -1,0 +1,31 @@
+package provider
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Staged does work that goes on by itself once it has begun, on a platform or on a host, so that any process can
+// take it up. Its methods follow the rules of Replacing's.
+type Staged interface {
+	// Stages lists what is left to do, in order, including a stage that is under way. It changes nothing.
+	Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error)
+	// Advance begins the stage unless it has begun, and takes one look at it.
+	Advance(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (string, error)
+}
+
+// Delegated is a platform whose stages roll nodes, which refit then does not touch.
+type Delegated interface {
+	Staged
+	// Claim says which of the nodes are the platform's, by name. It changes nothing.
+	Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error)
+}
+
+// Checker has pre-checks of its own.
+type Checker interface {
+	// Check changes nothing. What it finds wrong is a finding, and an error means that it could not look.
+	Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error)
+}

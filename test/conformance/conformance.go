@@ -1,0 +1,161 @@
+// Package conformance is the suite that every provider passes: one upgrade of a sandbox by the built programs,
+// through a plan, crashes, a pause and a cancel, to its end.
+package conformance
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+// Platform is a cluster on the old version, whose rig has been started with the provider. Its workers are at least
+// three pieces of work, which the policy takes one at a time.
+type Platform struct {
+	*rig.Rig
+	// Target is the sandbox's new version, unless the platform has versions of its own.
+	Target string
+	// ControlPlane and Workers are told of the platform's work.
+	ControlPlane, Workers *Meter
+	// MaxUnavailable is the most workers that may ever be down.
+	MaxUnavailable int
+	// Leftovers lists the temporary changes, holds among them, that remain outside the sandbox's nodes and pods. It may be nil.
+	Leftovers func() []string
+	// Holds means that the platform would roll on by itself after a cancel, and so has to be left held.
+	Holds bool
+}
+
+// Run takes the platform through the suite. Each part begins where the last one ended.
+func Run(t *testing.T, p Platform) {
+	p.Target = cmp.Or(p.Target, sandbox.NewVersion)
+	t.Cleanup(p.ControlPlane.Release)
+	t.Cleanup(p.Workers.Release)
+	for _, part := range []struct {
+		name string
+		run  func()
+	}{
+		{"a plan changes nothing", p.plan},
+		{"the control plane goes first, and survives a crash", p.controlPlane},
+		{"a pause starts nothing new, and survives a crash", p.pause},
+		{"a cancel sees through what a dead worker began, and undoes the rest", p.cancel},
+		{"the next run finishes the job", p.finish},
+		{"a run with nothing to do does nothing", p.again},
+	} {
+		t.Log(part.name)
+		if part.run(); t.Failed() {
+			return
+		}
+	}
+}
+
+func (p Platform) plan() {
+	plan := p.Refit("plan", rig.Name, "--to", p.Target, "-o", "json")
+	plan.Exits(0)
+	assert.Positive(p.T, rig.Decode[upgrade.Plan](plan).NodesToUpdate())
+	assert.Empty(p.T, p.begun())
+	p.leftNothing()
+}
+
+func (p Platform) controlPlane() {
+	p.ControlPlane.Hold()
+	p.Workers.Hold()
+	p.upgrade("--detach").Exits(0)
+	p.await("work on the control plane", p.ControlPlane.Holding)
+	p.crash()
+	assert.Empty(p.T, p.Workers.Begun(), "workers begun before the control plane was done")
+	p.ControlPlane.Release()
+	p.await("work on a worker", p.Workers.Holding)
+	assert.Equal(p.T, sandbox.NewVersion, p.Version(), "the API server's version when the first worker began")
+}
+
+func (p Platform) pause() {
+	p.Refit("pause", rig.Name).Exits(0)
+	p.await("the pause to take effect", func() bool { return p.Status().Paused })
+	begun := p.begun()
+	p.Workers.Release()
+	p.await("the run to come to rest", func() bool {
+		status := p.Status()
+		return len(status.InFlight) == 0 && status.Stage == ""
+	})
+	p.crash()
+	assert.True(p.T, p.Status().Paused)
+	assert.Equal(p.T, begun, p.begun(), "the work begun before and after the pause")
+}
+
+func (p Platform) cancel() {
+	p.Workers.Hold()
+	p.Refit("resume", rig.Name).Exits(0)
+	p.await("work on another worker", p.Workers.Holding)
+	p.crash()
+	p.Worker.Temporal("workflow", "signal", "--workflow-id", upgrade.WorkflowIDPrefix+rig.Name, "--name", upgrade.SignalCancel).Exits(0)
+	p.Await("the cancel to take effect", func() bool {
+		status := p.Status()
+		return status.Cancelling || status.Outcome != ""
+	})
+	begun := p.begun()
+	p.Workers.Release()
+	p.Refit("watch", rig.Name).Exits(4)
+
+	assert.Equal(p.T, begun, p.begun(), "the work begun before and after the cancel")
+	assert.NotEmpty(p.T, p.Outdated(), "workers that the cancel spared")
+	if assert.Equal(p.T, p.Holds, len(p.Status().Holds) > 0, "whether the result names a hold"); !p.Holds {
+		p.leftNothing()
+	}
+}
+
+func (p Platform) finish() {
+	p.upgrade().Exits(0)
+	assert.Empty(p.T, p.Outdated())
+	assert.Empty(p.T, p.Status().Holds)
+	for _, meter := range []*Meter{p.ControlPlane, p.Workers} {
+		begun := slices.Sorted(slices.Values(meter.Begun()))
+		assert.Equal(p.T, slices.Compact(slices.Clone(begun)), begun, "no work is done twice")
+	}
+	p.KeptPromises(p.MaxUnavailable)
+	p.leftNothing()
+}
+
+func (p Platform) again() {
+	begun := p.begun()
+	p.upgrade().Exits(0)
+	assert.Equal(p.T, begun, p.begun())
+	p.leftNothing()
+}
+
+func (p Platform) upgrade(flags ...string) *rig.Command {
+	return p.Refit(append([]string{"upgrade", rig.Name, "--to", p.Target, "--yes"}, flags...)...)
+}
+
+// await fails at once if the run has ended, and says why.
+func (p Platform) await(what string, condition func() bool) {
+	p.T.Helper()
+	looks := 0
+	p.Await(what, func() bool {
+		if looks++; looks%20 == 0 {
+			status := p.Status()
+			require.Empty(p.T, status.Outcome, "the run ended while the suite waited for %s: %s", what, status.Reason)
+		}
+		return condition()
+	})
+}
+
+func (p Platform) crash() {
+	p.Worker.Kill()
+	p.Worker.Restart()
+}
+
+func (p Platform) begun() []string { return slices.Concat(p.ControlPlane.Begun(), p.Workers.Begun()) }
+
+func (p Platform) leftNothing() {
+	p.T.Helper()
+	p.LeftNothing()
+	if p.Leftovers != nil {
+		assert.Empty(p.T, p.Leftovers(), "left behind on the platform")
+	}
+}

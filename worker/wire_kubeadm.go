@@ -1,0 +1,14 @@
+package main
+
+import (
+	"errors"
+
+	"go.uber.org/zap"
+
+	"github.com/refit-project/refit/activities"
+	"github.com/refit-project/refit/internal/provider/kubeadm"
+)
+
+func wireKubeadm(_ *activities.Cluster, _ string, _ kubeadm.Config, _ string, _ *zap.Logger) error {
+	return errors.New("not available")
+}
