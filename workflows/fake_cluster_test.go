@@ -74,7 +74,7 @@ func (f *fakeCluster) do(c *call) any {
 		}
 		return restored
 	case "Notify":
-		f.notified = append(f.notified, c.args[0].(upgrade.Notification).Event)
+		f.notified = append(f.notified, string(c.args[0].(upgrade.Notification).Event))
 	}
 	return nil
 }

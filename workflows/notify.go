@@ -29,19 +29,22 @@ func (o *outbox) add(note upgrade.Notification) { o.queue = append(o.queue, note
 func (o *outbox) empty() bool { return len(o.queue) == 0 }
 
 // notify records an event, and tells people of it.
-func (u *clusterUpgrade) notify(ctx workflow.Context, event, message string) {
+func (u *clusterUpgrade) notify(ctx workflow.Context, event upgrade.Notice, message string) {
 	u.event(ctx, "%s", message)
 	u.outbox.add(u.notification(ctx, event, message))
 }
 
-func (u *clusterUpgrade) notification(ctx workflow.Context, event, message string) upgrade.Notification {
+func (u *clusterUpgrade) notification(ctx workflow.Context, event upgrade.Notice, message string) upgrade.Notification {
+	execution := workflow.GetInfo(ctx).WorkflowExecution
 	return upgrade.Notification{
-		ID:        fmt.Sprintf("%s-%d-%s", u.Status.UpgradeID, u.lastEvent(), event),
-		Event:     event,
-		Cluster:   u.Status.Cluster,
-		Version:   u.Status.Version,
-		UpgradeID: u.Status.UpgradeID,
-		Time:      workflow.Now(ctx),
-		Message:   message,
+		ID:         fmt.Sprintf("%s-%d-%s", u.Status.UpgradeID, u.lastEvent(), event),
+		Event:      event,
+		Cluster:    u.Status.Cluster,
+		Version:    u.Status.Version,
+		UpgradeID:  u.Status.UpgradeID,
+		Time:       workflow.Now(ctx),
+		Message:    message,
+		WorkflowID: execution.ID,
+		RunID:      execution.RunID,
 	}
 }

@@ -57,7 +57,7 @@ func (u *clusterUpgrade) finish(ctx workflow.Context) (upgrade.Status, error) {
 	if u.Status.Reason != "" {
 		message += ": " + u.Status.Reason
 	}
-	u.outbox.add(u.notification(ctx, string(outcome), message))
+	u.outbox.add(u.notification(ctx, upgrade.Notice(outcome), message))
 	if err := workflow.Await(ctx, u.outbox.empty); err != nil {
 		return upgrade.Status{}, err
 	}

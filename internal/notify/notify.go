@@ -73,7 +73,7 @@ func (w Webhook) address() (string, error) {
 
 // Log writes the notification to the log.
 func (n *Notifier) Log(note upgrade.Notification) {
-	n.log.Info(note.Message, zap.String("event", note.Event), zap.String("cluster", note.Cluster), zap.String("upgradeId", note.UpgradeID))
+	n.log.Info(note.Message, zap.String("event", string(note.Event)), zap.String("cluster", note.Cluster), zap.String("upgradeId", note.UpgradeID))
 }
 
 // Post sends the notification to every webhook at once, so that a dead one does not hold up the rest.

@@ -48,6 +48,11 @@ const (
 	CheckPlatformPaused     Check = "platform-paused"
 	CheckOtherRollout       Check = "other-rollout"
 	CheckNotHandled         Check = "not-handled"
+	CheckAlerts             Check = "alerts"
+	CheckDependencies       Check = "dependencies"
+	CheckBackup             Check = "backup"
+	// CheckCalendar has findings only in a plan. A run that skips it pays no heed to windows and freezes.
+	CheckCalendar Check = "calendar"
 )
 
 // WaivableChecks lists the checks that a request may skip and the config may waive.
@@ -57,7 +62,8 @@ func WaivableChecks() []Check {
 		CheckMaxUnavailable, CheckLeftAlone, CheckBudgetImpossible, CheckBudgetExhausted, CheckBudgetOverlap,
 		CheckUndrainable, CheckReturningPods, CheckUnprotected, CheckWebhooks, CheckPinnedVolumes, CheckCapacity,
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
-		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled,
+		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled, CheckAlerts, CheckDependencies, CheckBackup,
+		CheckCalendar,
 	}
 }
 

@@ -26,6 +26,9 @@ type Overrides struct {
 	OnFailure           *OnFailure `json:"onFailure,omitempty"`
 	FailOnDrainError    *bool      `json:"failOnDrainError,omitempty"`
 	FailOnValidateError *bool      `json:"failOnValidateError,omitempty"`
+
+	StartDeadline *Duration `json:"startDeadline,omitempty"`
+	SpareWorkers  *int      `json:"spareWorkers,omitempty"`
 }
 
 // With returns the policy with the overrides applied.
@@ -54,6 +57,8 @@ func (p Policy) With(o Overrides) Policy {
 	override(&p.OnFailure, o.OnFailure)
 	override(&p.FailOnDrainError, o.FailOnDrainError)
 	override(&p.FailOnValidateError, o.FailOnValidateError)
+	override(&p.StartDeadline, o.StartDeadline)
+	override(&p.SpareWorkers, o.SpareWorkers)
 	return p
 }
 

@@ -12,6 +12,13 @@ import (
 // inside Temporal's limits on pending children and on the size of a payload.
 const MaxWindow = 500
 
+const (
+	// maxSpareWorkers keeps a slip from launching hundreds of machines.
+	maxSpareWorkers = 50
+	// maxStartDeadline bounds what trying the pre-checks again adds to a history.
+	maxStartDeadline = Duration(72 * time.Hour)
+)
+
 // Policy is how a cluster is upgraded: the defaults, then the config's policy block, then a request's Overrides.
 type Policy struct {
 	MaxUnavailable Amount `json:"maxUnavailable" yaml:"maxUnavailable"`
@@ -42,6 +49,14 @@ type Policy struct {
 	OnFailure           OnFailure `json:"onFailure" yaml:"onFailure"`
 	FailOnDrainError    bool      `json:"failOnDrainError" yaml:"failOnDrainError"`
 	FailOnValidateError bool      `json:"failOnValidateError" yaml:"failOnValidateError"`
+
+	// StartDeadline is how long after it is due a run may take to commence. Until then, failing pre-checks are tried again.
+	StartDeadline Duration `json:"startDeadline,omitempty" yaml:"startDeadline"`
+	// DelayedAfter is how long after it is due a run with a start deadline says that it has not commenced.
+	DelayedAfter Duration `json:"delayedAfter" yaml:"delayedAfter"`
+	// SpareWorkers is how many workers are added to each pool for the length of the roll.
+	SpareWorkers int      `json:"spareWorkers,omitempty" yaml:"spareWorkers"`
+	SpareTimeout Duration `json:"spareTimeout" yaml:"spareTimeout"`
 
 	Waivers []Waiver `json:"waivers,omitempty" yaml:"waivers"`
 }
@@ -103,6 +118,8 @@ func DefaultPolicy() Policy {
 		},
 		ReadyTimeout:        Duration(15 * time.Minute),
 		ValidationTimeout:   Duration(15 * time.Minute),
+		DelayedAfter:        Duration(30 * time.Minute),
+		SpareTimeout:        Duration(30 * time.Minute),
 		OnFailure:           FailRun,
 		FailOnDrainError:    true,
 		FailOnValidateError: true,
@@ -120,6 +137,12 @@ func (p Policy) Validate() error {
 		return errors.New("the ready timeout must be more than 0")
 	case p.ValidationTimeout == 0:
 		return errors.New("the validation timeout must be more than 0")
+	case p.SpareTimeout == 0:
+		return errors.New("spareTimeout must be more than 0")
+	case p.SpareWorkers < 0 || p.SpareWorkers > maxSpareWorkers:
+		return fmt.Errorf("spareWorkers is %d, and must be from 0 to %d", p.SpareWorkers, maxSpareWorkers)
+	case p.StartDeadline > maxStartDeadline:
+		return fmt.Errorf("the start deadline is %s, and the limit is %s", p.StartDeadline, maxStartDeadline)
 	case p.MaxFailures < 0:
 		return fmt.Errorf("maxFailures is %d, and must be 0 or more", p.MaxFailures)
 	case p.OnFailure != FailRun && p.OnFailure != PauseRun:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Request is the input of the workflows UpgradeCluster and PlanUpgrade.
@@ -14,6 +15,8 @@ type Request struct {
 	// Version may be left out where a provider replaces machines: it then rolls those that differ from their group.
 	Version Version `json:"version"`
 	Filter  Filter  `json:"filter,omitzero"`
+	// At is when to start. Zero, or a time that has passed, means now.
+	At time.Time `json:"at,omitzero"`
 	// Force also rolls nodes that are up to date.
 	Force bool `json:"force,omitempty"`
 	// CloudOnly replaces machines without the Kubernetes API, and so without draining them. The config must allow it.

@@ -19,12 +19,15 @@ type Run struct {
 	SkipChecks  []Check  `json:"skipChecks,omitempty"`
 	Policy      Policy   `json:"policy"`
 	Provider    Provider `json:"provider"`
+	Features    Features `json:"features,omitzero"`
 }
 
 // Provider is what workflows may know about a cluster's providers.
 type Provider struct {
 	// Replaces means that a provider replaces the machines of its groups.
 	Replaces bool `json:"replaces,omitempty"`
+	// Reserves means that a provider can add spare workers.
+	Reserves bool `json:"reserves,omitempty"`
 	// Retags means that there are tags to put on the cluster's cloud resources.
 	Retags bool `json:"retags,omitempty"`
 	// UpdateTimeout bounds one machine's update in place. Zero means that no provider does that.

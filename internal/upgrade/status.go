@@ -22,10 +22,13 @@ type Phase string
 
 // The phases, in order.
 const (
+	PhaseScheduled    Phase = "scheduled"
 	PhaseLock         Phase = "lock"
 	PhasePrecheck     Phase = "pre-check"
+	PhasePrepare      Phase = "prepare"
 	PhaseControlPlane Phase = "control-plane"
 	PhaseNodes        Phase = "nodes"
+	PhaseRelease      Phase = "release"
 	PhaseRetag        Phase = "retag"
 	PhasePostcheck    Phase = "post-check"
 	PhaseRestore      Phase = "restore"
@@ -34,6 +37,14 @@ const (
 	// PhaseAdopt is an adoption's only phase between the pre-check and the end.
 	PhaseAdopt Phase = "adopt"
 )
+
+// Phases lists every phase.
+func Phases() []Phase {
+	return []Phase{
+		PhaseScheduled, PhaseLock, PhasePrecheck, PhasePrepare, PhaseControlPlane, PhaseNodes, PhaseRelease, PhaseRetag, PhasePostcheck,
+		PhaseAdopt, PhaseRestore, PhaseFinished,
+	}
+}
 
 // Status answers the query "status" while a run is open, and is its result once it has an Outcome.
 type Status struct {
@@ -51,6 +62,12 @@ type Status struct {
 	Cancelling bool `json:"cancelling"`
 	Wait
 
+	// Held means that the run waits for something that ends by itself, such as an alert or a closed window.
+	Held bool `json:"held,omitempty"`
+	// NextMove is when a run that waits for a date will go on.
+	NextMove time.Time `json:"nextMove,omitzero"`
+	// WindowBreached means that the run failed because it had not commenced by its start deadline.
+	WindowBreached bool `json:"windowBreached,omitempty"`
 	// Stage names the provider's stage that is under way.
 	Stage string `json:"stage,omitempty"`
 
@@ -70,6 +87,12 @@ type Status struct {
 	Reason   string    `json:"reason,omitempty"`
 	Next     string    `json:"next,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
+
+	// PhaseTimes leaves out the present phase, which began at PhaseBeganAt. StepTimes adds up the nodes that have ended.
+	PhaseTimes    Timings   `json:"phaseTimes,omitempty"`
+	PhaseBeganAt  time.Time `json:"phaseBeganAt,omitzero"`
+	StepTimes     Timings   `json:"stepTimes,omitempty"`
+	DrainTimeouts int       `json:"drainTimeouts,omitempty"`
 	// Events are the latest things that happened, oldest first.
 	Events []Event `json:"events,omitempty"`
 }
@@ -116,19 +139,6 @@ type Event struct {
 	Sequence int       `json:"sequence"`
 	Time     time.Time `json:"time"`
 	Text     string    `json:"text"`
-}
-
-// Notification tells people that a run started, paused, resumed or ended.
-type Notification struct {
-	// ID is the same on every delivery of one notification.
-	ID string `json:"id"`
-	// Event is "started", "paused", "resumed" or an Outcome.
-	Event     string    `json:"event"`
-	Cluster   string    `json:"cluster"`
-	Version   Version   `json:"version,omitzero"`
-	UpgradeID string    `json:"upgradeId"`
-	Time      time.Time `json:"time"`
-	Message   string    `json:"message"`
 }
 
 // Restored is what a restore found: the result of the workflow CleanupCluster.

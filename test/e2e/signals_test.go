@@ -30,7 +30,7 @@ func receiver(t *testing.T) (url string, events func() []string) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !seen[note.ID] {
-			seen[note.ID], received = true, append(received, note.Event)
+			seen[note.ID], received = true, append(received, string(note.Event))
 		}
 	}))
 	t.Cleanup(server.Close)
