@@ -29,7 +29,7 @@ func wire(ctx context.Context, path string, log *zap.Logger) (*activities.Activi
 		return nil, err
 	}
 	acts := &activities.Activities{Clusters: map[string]*activities.Cluster{}}
-	if acts.Notifier, err = notify.New(cfg.Notify, log.Named("notify")); err != nil {
+	if acts.Notifier, err = notify.New(cfg.Notify, cfg.Dir, log.Named("notify")); err != nil {
 		return nil, fmt.Errorf("%s: notify: %w", path, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Clusters)) {

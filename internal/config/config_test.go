@@ -13,6 +13,7 @@ import (
 	"github.com/refit-project/refit/internal/config"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider/command"
+	"github.com/refit-project/refit/internal/secret"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -74,7 +75,11 @@ func TestSettingsReplaceTheirOwnDefaultsInTheirOwnCluster(t *testing.T) {
 		Timeout: new(upgrade.Duration(20 * time.Minute)),
 		Reboots: true,
 	}, loaded.Clusters["prod"].Provider.Command)
-	assert.Equal(t, []notify.Webhook{{URLEnv: "WEBHOOK_URL"}}, loaded.Notify.Webhooks)
+	assert.Equal(t, notify.Config{
+		Webhooks:   []notify.Webhook{{URL: secret.Source{Env: "WEBHOOK_URL"}, SigningSecret: secret.Source{File: "webhook.secret"}}},
+		Slack:      []notify.Slack{{URL: secret.Source{Env: "SLACK_URL"}}},
+		TemporalUI: "https://temporal.example.com",
+	}, loaded.Notify)
 }
 
 func TestAnEmptyBlockOrValueKeepsTheDefaults(t *testing.T) {

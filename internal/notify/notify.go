@@ -1,74 +1,88 @@
-// Package notify tells people what an upgrade is doing, through the log and JSON webhooks.
+// Package notify tells people what an upgrade is doing, through the log, Slack and signed JSON webhooks.
 package notify
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/utils/lru"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-const deliveryTimeout = 5 * time.Second
+// remembered is how many deliveries are kept in mind. A retry comes within a minute, so this is plenty.
+const remembered = 10_000
 
-// Config is the notify block of the worker's config.
-type Config struct {
-	Webhooks []Webhook `yaml:"webhooks"`
+// message is a notification as it is sent.
+type message struct {
+	upgrade.Notification
+	// Link leads to the run in Temporal's UI, if that has a known address.
+	Link string `json:"link,omitempty"`
 }
 
-// Webhook is one receiver. Its URL is treated as a secret.
-type Webhook struct {
-	URL string `yaml:"url"`
-	// URLEnv names an environment variable that holds the URL.
-	URLEnv string `yaml:"urlEnv"`
+// receiver makes its requests from secrets that it reads afresh, starting relative paths in dir.
+type receiver interface {
+	request(ctx context.Context, dir string, m message) (*http.Request, error)
 }
+
+// namedReceiver is known by its place in the config, because its URL is a secret.
+type namedReceiver struct {
+	receiver
+	name string
+}
+
+type delivery struct{ notification, receiver string }
 
 // Notifier delivers notifications.
 type Notifier struct {
-	urls []string
-	log  *zap.Logger
+	receivers     []namedReceiver
+	dir           string
+	ui, namespace string
+	// settled maps each delivery that must not be tried again to its *Undelivered, which is nil if it arrived.
+	settled *lru.Cache
+	log     *zap.Logger
 }
 
-// New checks each webhook's URL.
-func New(config Config, log *zap.Logger) (*Notifier, error) {
-	n := &Notifier{log: log}
+// New checks every receiver's secrets, and sends nothing. Dir is the config's folder.
+func New(config Config, dir string, log *zap.Logger) (n *Notifier, err error) {
+	n = &Notifier{dir: dir, settled: lru.New(remembered), log: log}
+	for i, slack := range config.Slack {
+		n.receivers = append(n.receivers, namedReceiver{slack, fmt.Sprint("slack ", i+1)})
+	}
 	for i, webhook := range config.Webhooks {
-		address, err := webhook.address()
-		if err != nil {
-			return nil, fmt.Errorf("webhook %d: %w", i+1, err)
+		n.receivers = append(n.receivers, namedReceiver{webhook, fmt.Sprint("webhook ", i+1)})
+	}
+	for _, r := range n.receivers {
+		if _, err := r.request(context.Background(), dir, message{}); err != nil {
+			return nil, fmt.Errorf("%s: %w", r.name, err)
 		}
-		n.urls = append(n.urls, address)
+	}
+	if config.TemporalUI != "" {
+		if n.ui, err = parseUI(config.TemporalUI); err != nil {
+			return nil, fmt.Errorf("temporalUI: %w", err)
+		}
 	}
 	return n, nil
 }
 
-func (w Webhook) address() (string, error) {
-	if (w.URL == "") == (w.URLEnv == "") {
-		return "", errors.New("give either url or urlEnv")
+// LinkTo says where runs are, before the first Post. The config's UI wins over the embedded one, which may be "".
+func (n *Notifier) LinkTo(embeddedUI, namespace string) {
+	n.ui, n.namespace = cmp.Or(n.ui, embeddedUI), namespace
+}
+
+func (n *Notifier) link(note upgrade.Notification) string {
+	if n.ui == "" {
+		return ""
 	}
-	if strings.ContainsAny(w.URLEnv, ":/$") {
-		return "", errors.New("urlEnv takes the name of an environment variable, such as WEBHOOK_URL")
-	}
-	address := w.URL
-	if w.URLEnv != "" {
-		if address = os.Getenv(w.URLEnv); address == "" {
-			return "", fmt.Errorf("the environment variable %s is not set", w.URLEnv)
-		}
-	}
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return "", errors.New("the URL is not of the form http(s)://host/path")
-	}
-	return address, nil
+	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/history",
+		strings.TrimRight(n.ui, "/"), url.PathEscape(n.namespace), url.PathEscape(note.WorkflowID), url.PathEscape(note.RunID))
 }
 
 // Log writes the notification to the log.
@@ -76,50 +90,56 @@ func (n *Notifier) Log(note upgrade.Notification) {
 	n.log.Info(note.Message, zap.String("event", string(note.Event)), zap.String("cluster", note.Cluster), zap.String("upgradeId", note.UpgradeID))
 }
 
-// Post sends the notification to every webhook at once, so that a dead one does not hold up the rest.
+// Undelivered says which receivers did not take a notification, and whether to try again. It holds no secret.
+type Undelivered struct {
+	Reason string
+	// Final means that trying again would change nothing.
+	Final bool
+	// RetryAfter is how long a receiver asked to be left alone, or 0.
+	RetryAfter time.Duration
+}
+
+func (u *Undelivered) Error() string { return u.Reason }
+
+// Post sends the notification to all receivers at once, so that a dead one does not hold up the rest. A repeat leaves
+// out those that have taken it, or refused it for good. Its error is an *Undelivered.
 func (n *Notifier) Post(ctx context.Context, note upgrade.Notification) error {
-	body, err := json.Marshal(note)
-	if err != nil {
-		return fmt.Errorf("encoding the notification: %w", err)
-	}
-	errs := make([]error, len(n.urls))
+	failures := make([]*Undelivered, len(n.receivers))
 	var posts sync.WaitGroup
-	for i, address := range n.urls {
-		posts.Go(func() {
-			if err := post(ctx, address, body); err != nil {
-				errs[i] = fmt.Errorf("posting to webhook %d: %w", i+1, err)
-			}
-		})
+	for i, r := range n.receivers {
+		posts.Go(func() { failures[i] = n.postOnce(ctx, r, message{note, n.link(note)}) })
 	}
 	posts.Wait()
-	return errors.Join(errs...)
+
+	all := &Undelivered{Final: true}
+	var reasons []string
+	for i, failure := range failures {
+		if failure != nil {
+			reasons = append(reasons, fmt.Sprintf("posting to %s: %s", n.receivers[i].name, failure.Reason))
+			all.Final, all.RetryAfter = all.Final && failure.Final, max(all.RetryAfter, failure.RetryAfter)
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	all.Reason = upgrade.Clauses(reasons)
+	return all
 }
 
-func post(ctx context.Context, address string, body []byte) error {
+func (n *Notifier) postOnce(ctx context.Context, r namedReceiver, m message) *Undelivered {
+	key := delivery{m.ID, r.name}
+	if earlier, found := n.settled.Get(key); found {
+		return earlier.(*Undelivered)
+	}
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := r.request(ctx, n.dir, m)
 	if err != nil {
-		return withoutURL(err)
+		return &Undelivered{Reason: err.Error()}
 	}
-	request.Header.Set("Content-Type", "application/json")
-	// A redirect that is followed turns into a GET with no body, whose success would pass for a delivery.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
-	if err != nil {
-		// Some services put the secret in the host's name.
-		return errors.New(strings.ReplaceAll(withoutURL(err).Error(), request.URL.Hostname(), "HOST"))
+	failure := send(request)
+	if failure == nil || failure.Final {
+		n.settled.Add(key, failure)
 	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("it answered with status %d", response.StatusCode)
-	}
-	return nil
-}
-
-func withoutURL(err error) error {
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
-	}
-	return err
+	return failure
 }

@@ -23,7 +23,7 @@ func TestAPauseOnFailureRetriesAtResumeAndMovesOnAtSkip(t *testing.T) {
 		}
 		return r.DefaultUpdate(ctx, call)
 	})
-	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause", Notify: "webhooks: [{url: '" + url + "'}]"})
+	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause", Notify: toReceiver, Env: []string{"RECEIVER=" + url}})
 
 	run := r.Upgrade()
 	r.AwaitOutput(run, "`refit resume` to try again, or `refit skip NODE`")

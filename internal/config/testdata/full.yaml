@@ -1,6 +1,10 @@
 notify:
   webhooks:
-    - urlEnv: WEBHOOK_URL
+    - url: {env: WEBHOOK_URL}
+      signingSecret: {file: webhook.secret}
+  slack:
+    - url: {env: SLACK_URL}
+  temporalUI: https://temporal.example.com
 clusters:
   prod:
     kubeconfig: /etc/refit/kubeconfig
