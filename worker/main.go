@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/refit-project/refit/internal/logging"
+	"github.com/refit-project/refit/internal/metrics"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -23,6 +24,7 @@ type options struct {
 	dataDir      string
 	port, uiPort uint16
 	taskQueue    string
+	metrics      string
 	logLevel     string
 	logJSON      bool
 }
@@ -70,6 +72,11 @@ web UI on loopback. With no config, it serves the current kubeconfig context, fo
 			if err != nil {
 				return fmt.Errorf("--log-level: %w", err)
 			}
+			if o.metrics != "" {
+				if o.metrics, err = metrics.ParseAddress(o.metrics); err != nil {
+					return fmt.Errorf("--metrics-address: %w", err)
+				}
+			}
 			log := logging.New(cmd.ErrOrStderr(), level, o.logJSON)
 			logging.CaptureGlobals(log)
 			acts, err := wire(cmd.Context(), o.config, log)
@@ -88,6 +95,7 @@ web UI on loopback. With no config, it serves the current kubeconfig context, fo
 	flags.Uint16Var(&o.port, "port", 7233, "the embedded Temporal's `PORT`")
 	flags.Uint16Var(&o.uiPort, "ui-port", 8233, "the `PORT` of the embedded Temporal's web UI")
 	flags.StringVar(&o.taskQueue, "task-queue", upgrade.DefaultTaskQueue, "the Temporal task queue's `NAME`")
+	flags.StringVar(&o.metrics, "metrics-address", "", "serve /metrics, /healthz and /readyz at `[HOST:]PORT`; with no host, on loopback")
 	flags.StringVar(&o.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	flags.BoolVar(&o.logJSON, "log-json", false, "log as JSON lines")
 	return cmd

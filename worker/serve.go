@@ -16,6 +16,8 @@ import (
 	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/embedded"
 	"github.com/refit-project/refit/internal/logging"
+	"github.com/refit-project/refit/internal/metrics"
+	"github.com/refit-project/refit/internal/remote"
 	"github.com/refit-project/refit/workflows"
 )
 
@@ -28,8 +30,20 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 		return fmt.Errorf("reading Temporal's settings: %w", err)
 	}
 	namespace := cmp.Or(settings.Namespace, client.DefaultNamespace)
-	fields := []zap.Field{zap.Strings("clusters", slices.Sorted(maps.Keys(acts.Clusters)))}
+	clusters := slices.Sorted(maps.Keys(acts.Clusters))
+	fields := []zap.Field{zap.Strings("clusters", clusters)}
 
+	endpoints := metrics.New(clusters, log.Named("metrics"))
+	if o.metrics != "" {
+		server, err := serveMetrics(ctx, o.metrics, endpoints, log)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		fields = append(fields, zap.String("metrics", o.metrics))
+	}
+
+	var ui string
 	if settings.HostPort == "" {
 		server, err := embedded.Start(ctx, embedded.Options{
 			DataDir: o.dataDir, Port: int(o.port), UIPort: int(o.uiPort), Namespace: namespace, Log: log.Named("temporal"),
@@ -39,8 +53,10 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 		}
 		defer server.Stop()
 		settings = client.Options{HostPort: server.Address(), Namespace: namespace}
-		fields = append(fields, zap.String("ui", server.UIURL()), zap.String("dataDir", o.dataDir))
+		ui = server.UIURL()
+		fields = append(fields, zap.String("ui", ui), zap.String("dataDir", o.dataDir))
 	}
+	acts.Notifier.LinkTo(ui, namespace)
 
 	settings.Logger = logging.Temporal(log)
 	if acts.Temporal, err = client.DialContext(ctx, settings); err != nil {
@@ -62,6 +78,8 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	defer w.Stop()
+	stopping := endpoints.Ready(remote.NewRecords(acts.Temporal))
+	defer stopping()
 
 	log.Info("ready", append(fields, zap.String("temporal", settings.HostPort))...)
 	select {

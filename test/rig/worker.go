@@ -32,6 +32,8 @@ type Config struct {
 	Alias string
 	// Env is added to the environment of the worker and the starter.
 	Env []string
+	// Args are more flags for the worker.
+	Args []string
 }
 
 // Worker is a refit-worker with its embedded Temporal, and the starter that talks to it.
@@ -61,7 +63,7 @@ func (r *Rig) NewWorker(config Config) *Worker {
 	if config.Kubeconfig == "" {
 		r.grant(path)
 	}
-	return r.WorkerWith(config.Env, "--config", path)
+	return r.WorkerWith(config.Env, append([]string{"--config", path}, config.Args...)...)
 }
 
 // WorkerWith starts a worker with the given environment and arguments, besides those that keep it apart from others.
