@@ -32,7 +32,10 @@ func (e *Endpoint) authorize(request *http.Request) error {
 func (e *Endpoint) redact(text string, request *http.Request) string {
 	_, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	password, _ := e.url.User.Password()
-	secrets := []string{credential, password, e.url.User.Username(), e.url.RawQuery, e.url.EscapedPath(), e.url.Path}
+	secrets := []string{
+		credential, password, e.url.User.Username(), e.url.RawQuery,
+		strings.Trim(e.url.EscapedPath(), "/"), strings.Trim(e.url.Path, "/"),
+	}
 	for _, values := range e.url.Query() {
 		for _, value := range values {
 			secrets = append(secrets, value, url.QueryEscape(value))

@@ -29,19 +29,35 @@ type Config struct {
 	Silences     *Silences        `yaml:"silences"`
 }
 
-// Source is a server that knows which alerts are firing.
-type Source string
+// UnmarshalYAML takes a bare "health:" or "silences:" to be present. This form of the method keeps the decoder strict.
+func (c *Config) UnmarshalYAML(decode func(any) error) error {
+	type config Config
+	var present map[string]any
+	if err := decode((*config)(c)); err != nil {
+		return err
+	}
+	if err := decode(&present); err != nil {
+		return err
+	}
+	if _, ok := present["health"]; ok {
+		c.Health = cmp.Or(c.Health, &Health{})
+	}
+	if _, ok := present["silences"]; ok {
+		c.Silences = cmp.Or(c.Silences, &Silences{})
+	}
+	return nil
+}
 
-// The sources.
+// The sources of alerts.
 const (
-	Alertmanager Source = "alertmanager"
-	Prometheus   Source = "prometheus"
+	Alertmanager = "alertmanager"
+	Prometheus   = "prometheus"
 )
 
 // Health says which alerts stand in an upgrade's way.
 type Health struct {
 	// Source is by default Alertmanager, if there is one.
-	Source Source `yaml:"source"`
+	Source string `yaml:"source"`
 	// Severities are the values of the label severity that mean critical.
 	Severities []string `yaml:"severities"`
 	// Matchers pick this cluster's alerts out of a shared source.
