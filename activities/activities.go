@@ -11,7 +11,11 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/refit-project/refit/internal/calendar"
+	"github.com/refit-project/refit/internal/customgate"
+	"github.com/refit-project/refit/internal/hook"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/survey"
@@ -41,8 +45,15 @@ type Cluster struct {
 	ControlPlane provider.ControlPlane
 	// Stages may be a provider.Delegated.
 	Stages provider.Staged
+	Spares provider.Reserver
 	// Checkers are those with pre-checks of their own, besides Groups.
 	Checkers []provider.Checker
+
+	// Calendar and Gates are nil where none is configured.
+	Calendar *calendar.Calendar
+	Gates    *customgate.Set
+	Hooks    *hook.Set
+	Monitor  *monitoring.Monitor
 
 	mu        sync.Mutex
 	survey    *survey.Survey

@@ -20,6 +20,8 @@ type NodeJob struct {
 	Run       upgrade.Run    `json:"run"`
 	Node      schedule.Start `json:"node"`
 	DecidedAt time.Time      `json:"decidedAt"`
+	// StartBy is when the maintenance window stops admitting nodes, if there is one.
+	StartBy time.Time `json:"startBy,omitzero"`
 	// Surplus means that the machine's group has turned out to be at full strength without it.
 	Surplus bool `json:"surplus,omitempty"`
 }
@@ -37,6 +39,10 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		node, err := s.cluster.Node(ctx, job.Node.Name)
 		if err != nil {
 			return err
+		}
+		// A machine whose successor has been launched for it is under way already.
+		if !job.StartBy.IsZero() && time.Now().After(job.StartBy) && !job.Node.Surge {
+			return upgrade.Failf(upgrade.Overtaken, "the maintenance window closed before its turn came")
 		}
 		if err := stillWanted(ctx, s, job, node); err != nil {
 			return err

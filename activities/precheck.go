@@ -36,11 +36,6 @@ func (a *Activities) Precheck(ctx context.Context, run upgrade.Run) (plan upgrad
 		plan, _, err = runChecks(ctx, s, run, s.config.surveyOf(run))
 		return err
 	})
-	for i := range plan.Findings {
-		if plan.Findings[i].Check == upgrade.CheckProvider { // a plan can do without one, but an upgrade cannot
-			plan.Findings[i].Severity = upgrade.Blocker
-		}
-	}
 	return plan, err
 }
 
@@ -64,20 +59,35 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	if err != nil {
 		return plan, false, err
 	}
-	// A managed control plane has no nodes, and is a match for its role all the same.
-	if err := run.Filter.Validate(inv.Machines); err != nil && (!run.Filter.CoversControlPlane() || !run.Provider.UpgradesControlPlane()) {
-		return plan, false, upgrade.Failf(upgrade.BadRequest, "%s", err)
-	}
-	if key := run.Policy.TopologyKey; key != "" && !slices.ContainsFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Topology != "" }) && len(nodes) > 0 {
-		return plan, false, upgrade.Failf(upgrade.BadRequest, "no node has the topology key %q as a label", key)
+	if err := checkSelection(run, inv, len(nodes)); err != nil {
+		return plan, false, err
 	}
 	snapshot, err := precheck.Collect(ctx, s.cluster, run, inv, nodes)
 	if err != nil {
 		return plan, false, err
 	}
-	plan = snapshot.Plan(slices.Concat(access, cloud)...)
-	plan.Tags = tags
-	return plan, true, nil
+	alerts, firing := s.checkMonitoring(ctx, run)
+	plan = snapshot.Plan(slices.Concat(access, cloud, alerts)...)
+	plan.Tags, plan.FiringAlerts = tags, firing
+	if s.config.Stages != nil && !plan.Blocked() { // what blocks may be that the provider cannot be asked
+		plan.Stages, err = s.stagesOf(ctx, run)
+	}
+	return plan, true, err
+}
+
+// checkSelection refuses a filter or a topology key that matches nothing.
+func checkSelection(run upgrade.Run, inv upgrade.Inventory, nodes int) error {
+	if run.Commenced { // the nodes that it names may have been replaced
+		return nil
+	}
+	// A managed control plane has no nodes, and is a match for its role all the same.
+	if err := run.Filter.Validate(inv.Machines); err != nil && (!run.Filter.CoversControlPlane() || !run.Provider.UpgradesControlPlane()) {
+		return upgrade.Failf(upgrade.BadRequest, "%s", err)
+	}
+	if key := run.Policy.TopologyKey; key != "" && !slices.ContainsFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Topology != "" }) && nodes > 0 {
+		return upgrade.Failf(upgrade.BadRequest, "no node has the topology key %q as a label", key)
+	}
+	return nil
 }
 
 func checkProviders(ctx context.Context, config *Cluster, run upgrade.Run) (tags []upgrade.TagChange, findings []upgrade.Finding, err error) {

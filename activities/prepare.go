@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,8 +28,14 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	run.Policy = run.Policy.With(request.Policy)
 	run.Target, run.Filter, run.SkipChecks = request.Version, request.Filter, request.SkipChecks
 	run.Force, run.Interactive = request.Force, request.Interactive
-	if run.Target.IsZero() && !run.Provider.Replaces {
+	run.Features.Calendar = run.Features.Calendar && !slices.Contains(run.SkipChecks, upgrade.CheckCalendar)
+	switch {
+	case run.Target.IsZero() && !run.Provider.Replaces:
 		err = errors.New("--to is missing: give the target version, as in --to 1.34.3")
+	case run.CloudOnly:
+		run.Policy.SpareWorkers = 0 // nothing is drained, so no pod needs room
+	case run.Policy.SpareWorkers > 0 && !run.Provider.Reserves:
+		err = errors.New("spareWorkers needs a provider that can add workers")
 	}
 	return run, badRequest(ctx, cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces)))
 }
@@ -50,7 +57,14 @@ func (a *Activities) bind(name string, cloudOnly bool) (upgrade.Run, error) {
 	}
 	run := upgrade.Run{Cluster: name, Policy: cluster.Policy, CloudOnly: cloudOnly}
 	run.Provider.Replaces, run.Provider.Retags = cluster.Groups != nil, cluster.Tagger != nil
-	run.Provider.Staged = cluster.Stages != nil
+	run.Provider.Staged, run.Provider.Reserves = cluster.Stages != nil, cluster.Spares != nil
+	run.Features = upgrade.Features{
+		Calendar:        cluster.Calendar != nil,
+		AlertHold:       upgrade.Duration(cluster.Monitor.AlertHold()),
+		SilenceLifetime: upgrade.Duration(cluster.Monitor.SilenceLifetime()),
+		Gates:           cluster.Gates != nil,
+		Hooks:           cluster.Hooks.List(),
+	}
 	if cluster.Machines != nil {
 		run.Provider.UpdateTimeout = upgrade.Duration(cluster.Machines.UpdateTimeout())
 		run.Provider.Reboots, run.Provider.Attaches = cluster.Machines.Reboots(), cluster.Machines.Attaches()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -15,30 +17,44 @@ import (
 // Restore undoes every mark, in the cluster and at its provider. A repeat finds fewer of them.
 func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upgrade.Restored, err error) {
 	err = a.locked(ctx, run, func(s session) error {
+		if err := s.keepSilence(ctx, run, upgrade.NoSilence); err != nil { // no reason to keep the lock
+			activity.GetLogger(ctx).Warn("any silence is left to expire", "error", err)
+		}
 		// Nodes are uncordoned first, so that the pods of any surplus machine have somewhere to go.
 		if s.held != nil {
 			restored, err = s.held.Restore(ctx)
 		}
-		if err != nil || s.config.Groups == nil {
-			return err
-		}
-		unsettled, err := s.config.Groups.Unsettled(ctx, run)
 		if err != nil {
 			return err
 		}
-		// One machine that cannot be put back is no reason to leave the rest undone.
-		var errs []error
-		for _, id := range unsettled {
-			errs = append(errs, s.reinstate(ctx, run, id))
-		}
-		changed, err := s.config.Groups.Restore(ctx, run)
-		restored.Objects += len(unsettled) + changed
-		if err := cmp.Or(err, errors.Join(errs...)); err != nil {
-			return err
-		}
-		return s.addWhatStays(ctx, run, &restored)
+		return s.restoreMachines(ctx, run, &restored)
 	})
 	return restored, err
+}
+
+func (s session) restoreMachines(ctx context.Context, run upgrade.Run, restored *upgrade.Restored) (err error) {
+	var unsettled []string
+	if s.config.Groups != nil {
+		if unsettled, err = s.config.Groups.Unsettled(ctx, run); err != nil {
+			return err
+		}
+	}
+	// One machine that cannot be put back is no reason to leave the rest undone.
+	var errs []error
+	for _, id := range unsettled {
+		errs = append(errs, s.reinstate(ctx, run, id))
+	}
+	released, err := s.releaseSpares(ctx, run)
+	restored.Objects += len(unsettled) + released
+	if errs = append(errs, err); s.config.Groups == nil {
+		return err
+	}
+	changed, err := s.config.Groups.Restore(ctx, run)
+	restored.Objects += changed
+	if err := cmp.Or(err, errors.Join(errs...)); err != nil {
+		return err
+	}
+	return s.addWhatStays(ctx, run, restored)
 }
 
 // addWhatStays names the provider's holds, and the successors that never passed their gates.

@@ -19,7 +19,7 @@ func (a *Activities) NextStage(ctx context.Context, run upgrade.Run, phase upgra
 			return errNoStages
 		}
 		return s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
-			stages, err := s.config.Stages.Stages(ctx, run)
+			stages, err := s.stagesOf(ctx, run)
 			i := slices.IndexFunc(stages, func(stage upgrade.Stage) bool { return stage.Phase == phase })
 			if next = nil; err != nil || i < 0 {
 				return "", err
@@ -31,6 +31,14 @@ func (a *Activities) NextStage(ctx context.Context, run upgrade.Run, phase upgra
 		})
 	})
 	return next, err
+}
+
+// stagesOf leaves out the control plane's stages, unless the run answers for it.
+func (s session) stagesOf(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error) {
+	stages, err := s.config.Stages.Stages(ctx, run)
+	return slices.DeleteFunc(stages, func(stage upgrade.Stage) bool {
+		return stage.Phase == upgrade.PhaseControlPlane && !run.Filter.CoversControlPlane()
+	}), err
 }
 
 // FollowStage begins a stage and waits for its end. A repeat finds it under way.

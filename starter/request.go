@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -27,6 +28,10 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	request, policy := &f.request, &f.request.Policy
 
 	flags.StringVar(&f.to, "to", "", "the target `VERSION`, such as 1.34.3; optional where machines are replaced")
+	flags.Func("at", "start at `TIME`, such as \"2026-12-26 22:00\" in local time, or 2026-12-26T22:00:00Z", func(text string) (err error) {
+		request.At, err = parseStartTime(text, time.Now())
+		return err
+	})
 	flags.StringSliceVar(&request.Filter.Pools, "pool", nil, "only the pool `NAME` (also --instance-group)")
 	flags.StringSliceVar(&f.roles, "role", nil, "only the `ROLE` bastion, control-plane or worker (also --instance-group-roles)")
 	flags.StringSliceVar(&request.Filter.Nodes, "node", nil, "only the node `NAME`, even if it is down, cordoned or on a newer version")
@@ -48,6 +53,8 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	override(flags, &policy.TopologyKey, verbatim, "topology-key", "keep the workers in flight within one value of this node `LABEL`")
 	override(flags, &policy.MaxFailures, wholeNumber, "max-failures", "go on until more than `N` workers have failed (default 0)")
 	override(flags, &policy.OnFailure, verbatim, "on-failure", "then `fail|pause` (default fail)")
+	override(flags, &policy.StartDeadline, duration, "start-deadline", "try failing pre-checks again, and fail if nothing has commenced `D` after it is due")
+	override(flags, &policy.SpareWorkers, wholeNumber, "spare-workers", "add `N` workers to each pool for the length of the roll")
 
 	override(flags, &policy.DrainTimeout, duration, "drain-timeout", "give a node back if it has not drained after `D` (default 15m)")
 	toggle(flags, &policy.DrainForce, "drain-force", "also evict pods that no controller will replace (kubectl's --force)")

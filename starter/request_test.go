@@ -62,6 +62,8 @@ func TestEveryOverrideHasAFlagOfItsOwn(t *testing.T) {
 		"--post-drain-delay 1s":          `{"postDrainDelay": "1s"}`,
 		"--stability-period 1s":          `{"stabilityPeriod": "1s"}`,
 		"--control-plane-interval 1s":    `{"controlPlaneInterval": "1s"}`,
+		"--start-deadline 2h":            `{"startDeadline": "2h0m0s"}`,
+		"--spare-workers 1":              `{"spareWorkers": 1}`,
 		"--max-surge 2":                  `{"maxSurge": "2"}`,
 		"--bastion-interval 1s":          `{"bastionInterval": "1s"}`,
 		"--node-interval 0":              `{"nodeInterval": "0s"}`,

@@ -23,7 +23,8 @@ func (a *app) upgrade() *cobra.Command {
 		Short: "Start an upgrade and follow it",
 		Long:  "Upgrade starts an upgrade, follows it, and exits with its outcome. Without --yes it is plan.\nCtrl-C only detaches: the upgrade goes on in the worker.",
 		Example: `  refit upgrade prod --to 1.34.3 --yes
-  refit upgrade prod --to 1.34.3 --yes --pool batch --max-unavailable 5 --detach`,
+  refit upgrade prod --to 1.34.3 --yes --pool batch --max-unavailable 5 --detach
+  refit upgrade prod --to 1.34.3 --yes --at "2026-12-26 22:00" --start-deadline 2h --detach`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := flags.build(args)
@@ -41,7 +42,7 @@ func (a *app) upgrade() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "start the upgrade")
-	cmd.Flags().BoolVar(&detach, "detach", false, "return once the pre-checks have passed")
+	cmd.Flags().BoolVar(&detach, "detach", false, "return once the pre-checks have passed, or the run is scheduled")
 	flags.register(cmd.Flags())
 	return cmd
 }
@@ -60,7 +61,7 @@ func (a *app) start(ctx context.Context, client *remote.Client, request upgrade.
 	if err != nil {
 		return err
 	}
-	if plan.Blocked() {
+	if plan.Blocked() && plan.StartDeadline == 0 {
 		return a.refuse(upgrade.Status{Cluster: plan.Cluster, Version: plan.To, Findings: plan.Findings}, func(w io.Writer) { terminal.Plan(w, plan) })
 	}
 	terminal.Plan(a.stderr, plan)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,9 @@ import (
 )
 
 const pollInterval = 400 * time.Millisecond
+
+// startingPhases are those in which a run may yet be refused.
+var startingPhases = []upgrade.Phase{upgrade.PhaseScheduled, upgrade.PhaseLock, upgrade.PhasePrecheck}
 
 func (a *app) watch() *cobra.Command {
 	return &cobra.Command{
@@ -32,7 +36,8 @@ func (a *app) watch() *cobra.Command {
 	}
 }
 
-// follow shows an upgrade's progress until it ends or, with detach, until it has passed its pre-checks. It waits out any outage.
+// follow shows an upgrade's progress until it ends or, with detach, until it has passed its pre-checks or come to rest.
+// It waits out any outage.
 func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error {
 	progress := terminal.NewProgress(a.stderr)
 	sayHowToReturn := func() {
@@ -57,7 +62,7 @@ func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error 
 				}
 				return exitFor(status.Outcome)
 			}
-			if detach && status.Outcome == "" && status.Phase != upgrade.PhaseLock && status.Phase != upgrade.PhasePrecheck {
+			if detach && status.Outcome == "" && (status.Held || status.Paused || !slices.Contains(startingPhases, status.Phase)) {
 				defer sayHowToReturn()
 				return a.showStatus(status)
 			}

@@ -60,6 +60,9 @@ func wireCluster(ctx context.Context, name string, cfg *config.Cluster, dir stri
 		return nil, err
 	}
 	cluster := &activities.Cluster{Source: source, Policy: cfg.Policy, AllowCloudOnly: cfg.AllowCloudOnly}
+	if err := wireUnattended(cluster, name, cfg, dir, log); err != nil {
+		return nil, err
+	}
 	if cfg.Provider.Command != nil {
 		commands, err := command.New(*cfg.Provider.Command, dir, log.Named("command"))
 		if err != nil {

@@ -23,8 +23,9 @@ func AdoptCluster(ctx workflow.Context, request upgrade.AdoptRequest) (upgrade.S
 		err = errBlocked
 	}
 	if err == nil {
-		u.Status.Cluster, u.Status.Phase = plan.Cluster, upgrade.PhaseAdopt
-		u.notify(ctx, "started", u.Status.Subject()+" started")
+		u.Status.Cluster = plan.Cluster
+		u.enter(ctx, upgrade.PhaseAdopt)
+		u.notify(ctx, upgrade.NoticeStarted, u.Status.Subject()+" started")
 		err = u.adopt(ctx, request, plan)
 	}
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 func (s *scene) callsOf(key string) (calls []*call) {
@@ -64,4 +66,27 @@ func (s *scene) restored(stillCordoned ...string) {
 	}
 	assert.Equal(s.t, []string{"Restore", "Unlock"}, names[len(names)-2:])
 	assert.Equal(s.t, stillCordoned, s.cluster.cordoned())
+}
+
+// story lists the calls of some activities in order, with their last argument, as in "KeepSilence(workers)@10".
+func (s *scene) story(names ...string) string {
+	var entries []string
+	for _, c := range s.calls {
+		if !slices.Contains(names, c.name) {
+			continue
+		}
+		detail := c.node
+		switch last := c.args[len(c.args)-1].(type) {
+		case upgrade.Silence:
+			detail = string(last)
+		case upgrade.Hook:
+			detail = strings.TrimSpace(string(last.Point) + " " + c.node)
+		case upgrade.Stage:
+			detail = last.ID
+		case upgrade.Notification:
+			detail = string(last.Event)
+		}
+		entries = append(entries, fmt.Sprintf("%s(%s)@%d", c.name, detail, c.began/minute))
+	}
+	return strings.Join(entries, " ")
 }

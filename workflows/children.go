@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,7 @@ type child struct {
 	upgrade.NodeStatus
 	start  schedule.Start
 	cancel workflow.CancelFunc
+	future workflow.ChildWorkflowFuture
 }
 
 // nodeFailure is a node that failed in this run, and keeps its slot.
@@ -51,21 +53,40 @@ func (u *clusterUpgrade) startChild(ctx workflow.Context, job activities.NodeJob
 	}
 
 	childCtx, cancel := workflow.WithCancel(asChild(ctx, c.WorkflowID))
-	c.cancel = cancel
-	future := workflow.ExecuteChildWorkflow(childCtx, UpgradeNode, job)
+	c.cancel, c.future = cancel, workflow.ExecuteChildWorkflow(childCtx, UpgradeNode, job)
 	workflow.Go(uncancellable(ctx), func(waitCtx workflow.Context) {
 		var result NodeResult
-		err := future.Get(waitCtx, &result)
+		err := c.future.Get(waitCtx, &result)
+		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+			_ = failed.Details(&result) // one that did not fail by itself has none
+		}
 		u.children = slices.DeleteFunc(u.children, func(other *child) bool { return other == c })
 		u.changes++
 		u.collect(ctx, c, result, err)
 	})
 }
 
+// callBackWaiters tells the nodes in flight that the run has come to rest, so that none which still waits at a custom
+// gate is cordoned hours later.
+func (u *clusterUpgrade) callBackWaiters(ctx workflow.Context) {
+	if !u.Run.Features.Gates {
+		return
+	}
+	for _, c := range u.children {
+		workflow.Go(uncancellable(ctx), func(ctx workflow.Context) { c.future.SignalChildWorkflow(ctx, signalYield, nil) })
+	}
+}
+
 // collect takes note of how a child ended. Ctx is cancelled if the run has stopped its children.
 func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result NodeResult, err error) {
 	for _, note := range result.Notes {
 		u.event(ctx, "%s: %s", c.Name, note)
+	}
+	for _, timing := range result.Steps {
+		u.Status.StepTimes.Add(timing.Name, timing.Total.Std())
+	}
+	if result.DrainTimedOut {
+		u.Status.DrainTimeouts++
 	}
 	switch {
 	case temporal.IsCanceledError(err):
@@ -91,6 +112,7 @@ func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result NodeResu
 
 func (u *clusterUpgrade) fail(ctx workflow.Context, c *child, err error) {
 	u.event(ctx, "%s: failed: %s", c.Name, describe(err))
+	u.outbox.add(u.notification(ctx, upgrade.NoticeNodeFailed, fmt.Sprintf("%s: node %s failed: %s", u.Status.Subject(), c.Name, describe(err))))
 	if slices.Contains(u.Skipped, c.Name) {
 		u.Abandoned = append(u.Abandoned, c.start)
 		return

@@ -5,6 +5,7 @@ package workflows
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -21,13 +22,16 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 		return upgrade.Status{}, err
 	}
 
-	runbook := []step{
-		{upgrade.PhaseLock, u.lock},
-		{upgrade.PhasePrecheck, u.precheck},
-		{upgrade.PhaseControlPlane, u.upgradeControlPlane},
-		{upgrade.PhaseNodes, u.rollNodes}, // bastions and control-plane nodes one at a time, then the workers' window
-		{upgrade.PhaseRetag, u.retag},
-		{upgrade.PhasePostcheck, u.postcheck},
+	runbook := []chapter{
+		phase(upgrade.PhaseScheduled, u.awaitStartTime),
+		phase(upgrade.PhaseLock, u.untilDeadline(u.lock)),
+		phase(upgrade.PhasePrecheck, u.untilDeadline(u.precheck)),
+		phase(upgrade.PhasePrepare, u.awaitTurn, u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
+		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
+		phase(upgrade.PhaseNodes, u.upgradeWorkers),
+		phase(upgrade.PhaseRelease, u.releaseSpares, u.liftSilence),
+		phase(upgrade.PhaseRetag, u.retag),
+		phase(upgrade.PhasePostcheck, u.postcheck, u.awaitQuiet, u.hooks(upgrade.AfterUpgrade)),
 	}
 	err = u.follow(ctx, runbook)
 	if errors.Is(err, errHistoryFull) {
@@ -57,15 +61,26 @@ type Progress struct {
 	Paused        bool   `json:"paused,omitempty"`
 	Hold          string `json:"hold,omitempty"`
 	HeldByFailure bool   `json:"heldByFailure,omitempty"`
+
+	// DueAt is when the run could first start. The start deadline counts from there.
+	DueAt time.Time `json:"dueAt,omitzero"`
+	// Found is what the latest pre-check found.
+	Found found `json:"found,omitzero"`
+	// Reserved is set while the run may have spare workers, and Stale once a window has closed on it.
+	Reserved bool            `json:"reserved,omitempty"`
+	Stale    bool            `json:"stale,omitempty"`
+	Silence  upgrade.Silence `json:"silence,omitempty"`
 }
 
 // clusterUpgrade is the state of one UpgradeCluster run.
 type clusterUpgrade struct {
 	Progress
-	request upgrade.Request
-	// controlPlaneChanges is what the pre-check found.
-	controlPlaneChanges bool
-	children            []*child
+	request  upgrade.Request
+	children []*child
+	// opening is the calendar's latest answer, from askedAt.
+	opening          upgrade.Opening
+	askedAt, alarmAt time.Time
+	silencer         silencer
 	// changes counts the things that happened which could alter what may start.
 	changes int
 	signals workflow.ReceiveChannel
@@ -80,43 +95,23 @@ func newClusterUpgrade(ctx workflow.Context, request upgrade.Request, carried *P
 		u.Progress = *carried
 	} else {
 		u.Status = upgrade.Status{
-			Cluster:   request.Cluster,
-			UpgradeID: workflow.GetInfo(ctx).FirstRunID,
-			Version:   request.Version,
-			Phase:     upgrade.PhaseLock,
-			StartedAt: workflow.Now(ctx),
+			Cluster:      request.Cluster,
+			UpgradeID:    workflow.GetInfo(ctx).FirstRunID,
+			Version:      request.Version,
+			Phase:        upgrade.PhaseScheduled,
+			StartedAt:    workflow.Now(ctx),
+			PhaseBeganAt: workflow.Now(ctx),
 		}
 	}
 	ctx, u.cancel = workflow.WithCancel(ctx)
 	u.listen(ctx)
 	u.outbox.open(ctx)
+	workflow.Go(uncancellable(ctx), u.keepSilence)
 	return u, ctx, workflow.SetQueryHandler(ctx, upgrade.QueryStatus, func() (upgrade.Status, error) { return u.status(), nil })
 }
 
-type step struct {
-	phase upgrade.Phase
-	run   func(workflow.Context) error
-}
-
-// follow runs the steps from the one that the run has reached, and stops at the first error.
-func (u *clusterUpgrade) follow(ctx workflow.Context, runbook []step) error {
-	for len(runbook) > 0 && runbook[0].phase != u.Status.Phase {
-		runbook = runbook[1:]
-	}
-	for _, step := range runbook {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		u.Status.Phase = step.phase
-		if err := step.run(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (u *clusterUpgrade) schedulerState() schedule.State {
-	state := schedule.State{Skipped: u.Skipped, Retried: u.Retried}
+	state := schedule.State{Skipped: u.Skipped, Retried: u.Retried, WorkersWait: u.Status.Phase == upgrade.PhaseControlPlane}
 	starts := slices.Clone(u.Abandoned)
 	for _, c := range u.children {
 		state.InFlight, starts = append(state.InFlight, c.Name), append(starts, c.start)

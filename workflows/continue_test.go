@@ -71,7 +71,7 @@ func TestAPauseAFailureAndASkipAreCarriedOver(t *testing.T) {
 	assert.Equal(t, 2, carried.Done)
 	assert.Equal(t, "w5@30", next.timeline("Cordon"))
 	assert.Equal(t, "node w2 failed: update: disk full", status.Reason)
-	assert.Equal(t, []string{"started", "paused", "resumed", "failed"}, s.cluster.notified)
+	assert.Equal(t, []string{"started", "paused", "node-failed", "resumed", "failed"}, s.cluster.notified)
 }
 
 func TestAHoldForAFailureIsCarriedOver(t *testing.T) {

@@ -1,21 +1,36 @@
 package workflows
 
 import (
-	"fmt"
-
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// upgradeControlPlane is for providers that move the control plane as a whole.
-func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) (err error) {
-	moved := u.controlPlaneChanges
+func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
+	if !u.Found.ControlPlane {
+		return nil
+	}
+	err := inOrder(ctx,
+		u.awaitTurn,
+		u.hooks(upgrade.BeforeControlPlane),
+		u.moveAPIServers,
+		u.rollControlPlaneNodes,
+		u.hooks(upgrade.AfterControlPlane),
+	)
+	if err == nil {
+		u.notify(ctx, upgrade.NoticeControlPlaneDone, u.Status.Subject()+" is done with the control plane")
+	}
+	return err
+}
+
+// moveAPIServers is for providers that move the control plane as a whole, or in stages.
+func (u *clusterUpgrade) moveAPIServers(ctx workflow.Context) (err error) {
+	moved := u.Found.APIServers
 	switch {
 	case !u.Run.Filter.CoversControlPlane():
 		return nil
 	case u.Run.Provider.Staged: // they may have work left although every API server has moved
-		moved, err = u.followStages(ctx, upgrade.PhaseControlPlane)
+		moved, err = u.followStages(ctx)
 	case u.Run.Provider.UpgradesControlPlane() && moved:
 		err = u.callControlPlaneProvider(ctx)
 	default:
@@ -24,37 +39,41 @@ func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) (err error) {
 	if err != nil || !moved {
 		return err
 	}
-	if err := workflow.ExecuteActivity(patient(uncancellable(ctx)), acts.AwaitControlPlane, u.Run, u.Run.Policy.ReadyTimeout).Get(uncancellable(ctx), nil); err != nil {
-		return fmt.Errorf("upgrading the control plane: %s", describe(err))
+	ctx = uncancellable(ctx)
+	if err := workflow.ExecuteActivity(patient(ctx), acts.AwaitControlPlane, u.Run, u.Run.Policy.ReadyTimeout).Get(ctx, nil); err != nil {
+		return doing("upgrading the control plane", err)
 	}
 	u.event(ctx, "the control plane is on %s", u.Run.Target)
 	return nil
 }
 
-func (u *clusterUpgrade) callControlPlaneProvider(ctx workflow.Context) error {
-	if err := u.awaitResume(ctx); err != nil {
-		return err
-	}
-	if err := workflow.ExecuteActivity(patient(ctx), acts.AwaitHealthyControlPlane, u.Run).Get(ctx, nil); err != nil {
-		return err
-	}
-	if err := u.awaitResume(ctx); err != nil {
-		return err
+func (u *clusterUpgrade) callControlPlaneProvider(ctx workflow.Context) (err error) {
+	for now := false; !now; {
+		if err = workflow.ExecuteActivity(patient(ctx), acts.AwaitHealthyControlPlane, u.Run).Get(ctx, nil); err == nil {
+			now, err = u.turnIsNow(ctx)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	u.event(ctx, "upgrading the control plane")
 
 	ctx = uncancellable(ctx)
 	timeout := u.Run.Provider.ControlPlaneTimeout
-	err := atMostTwice(
+	return doing("upgrading the control plane", atMostTwice(
 		func(attempt int) error {
 			return workflow.ExecuteActivity(providerCall(ctx, timeout), acts.UpgradeControlPlane, u.Run, attempt).Get(ctx, nil)
 		},
 		func() error {
 			return workflow.ExecuteActivity(patient(ctx), acts.AwaitControlPlane, u.Run, timeout).Get(ctx, nil)
 		},
-	)
-	if err != nil {
-		return fmt.Errorf("upgrading the control plane: %s", describe(err))
+	))
+}
+
+// rollControlPlaneNodes takes bastions, and then control-plane nodes, one at a time.
+func (u *clusterUpgrade) rollControlPlaneNodes(ctx workflow.Context) error {
+	if !u.Found.ControlPlaneNodes {
+		return nil
 	}
-	return nil
+	return u.rollNodes(ctx)
 }

@@ -39,6 +39,14 @@ func describe(err error) string {
 	return text
 }
 
+// doing says what an error, if there is one, interrupted.
+func doing(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", what, describe(err))
+}
+
 // atMostTwice calls a provider. If the worker dies meanwhile, the work may still be going on, so it gets its
 // whole timeout to come right, and only then is it started once more.
 func atMostTwice(call func(attempt int) error, awaitResult func() error) error {

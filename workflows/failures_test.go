@@ -68,7 +68,7 @@ func TestOnFailurePauseHoldsAndResumeTriesTheNodeAgain(t *testing.T) {
 	assert.Equal(t, "w1@0 w2@10 w2@60 w3@70", s.timeline("Cordon"))
 	assert.True(t, held.Paused)
 	assert.Contains(t, held.WaitingFor, "`refit skip NODE`, because node w2 failed: update: disk full")
-	assert.Equal(t, []string{"started", "paused", "resumed", "completed"}, s.cluster.notified)
+	assert.Equal(t, []string{"started", "node-failed", "paused", "resumed", "completed"}, s.cluster.notified)
 	s.restored()
 }
 

@@ -3,8 +3,10 @@ package workflows_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/refit-project/refit/activities"
+	"github.com/refit-project/refit/internal/calendar"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -21,6 +23,11 @@ type fakeCluster struct {
 	policy   upgrade.Policy
 	provider upgrade.Provider
 	findings []upgrade.Finding
+	features upgrade.Features
+	calendar *calendar.Calendar
+	stages   []upgrade.Stage
+	// alert is what new alerts make a run wait for.
+	alert string
 
 	locked   bool
 	peakDown int
@@ -55,11 +62,21 @@ func (f *fakeCluster) do(c *call) any {
 	switch run, _ := c.args[0].(upgrade.Run); c.name {
 	case "Prepare", "PrepareCleanup":
 		request, _ := c.args[0].(upgrade.Request)
-		return upgrade.Run{Cluster: "prod", Target: request.Version, Interactive: request.Interactive, Policy: f.policy, Provider: f.provider}
+		return upgrade.Run{Cluster: "prod", Target: request.Version, Interactive: request.Interactive, Policy: f.policy, Provider: f.provider, Features: f.features}
 	case "Lock", "Unlock":
 		f.locked = c.name == "Lock"
 	case "Precheck", "Plan":
-		return upgrade.Plan{ControlPlane: true, Pools: []upgrade.PoolPlan{{NeedUpdate: len(f.Machines)}}, Findings: f.findings}
+		return f.plan(run)
+	case "NextOpening":
+		return f.calendar.Next(c.args[1].(time.Time))
+	case "NewAlerts":
+		return f.alert
+	case "NextStage":
+		if len(f.stages) > 0 && f.stages[0].Phase == c.args[1] {
+			return f.stages[0]
+		}
+	case "FollowStage":
+		f.stages = f.stages[1:]
 	case "NextMachines":
 		return activities.Next{Decision: schedule.Decide(run, f.Inventory, c.args[1].(schedule.State))}
 	case "Postcheck":
@@ -77,6 +94,15 @@ func (f *fakeCluster) do(c *call) any {
 		f.notified = append(f.notified, string(c.args[0].(upgrade.Notification).Event))
 	}
 	return nil
+}
+
+func (f *fakeCluster) plan(run upgrade.Run) upgrade.Plan {
+	plan := upgrade.Plan{ControlPlane: f.provider.ControlPlaneTimeout > 0, Stages: f.stages, Findings: f.findings}
+	pending, _ := schedule.Triage(run, f.Inventory, schedule.State{})
+	for _, m := range pending {
+		plan.Pools = append(plan.Pools, upgrade.PoolPlan{Name: m.Pool, Role: m.Role, NeedUpdate: 1})
+	}
+	return plan
 }
 
 func (f *fakeCluster) doToNode(c *call, m *upgrade.Machine) any {

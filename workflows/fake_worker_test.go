@@ -21,7 +21,7 @@ const (
 	// stopTime is how long a fake activity takes to hear of a cancel.
 	stopTime = 5 * time.Second
 	// longestTest ends a workflow that is stuck.
-	longestTest = 100 * time.Hour
+	longestTest = 1000 * time.Hour
 )
 
 // errWorkerDied is what becomes of an attempt whose worker is killed.

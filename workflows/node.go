@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"fmt"
 	"strings"
 
 	"go.temporal.io/sdk/temporal"
@@ -12,13 +11,15 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// NodeResult is how a node that did not fail ended. One that was not upgraded says why in its notes, and is
-// taken again if it still needs to be.
+// NodeResult is how a node ended, and the detail of its error if it failed. One that was neither upgraded nor failed
+// says why in its notes, and is taken again if it still needs to be.
 type NodeResult struct {
 	Upgraded bool `json:"upgraded"`
 	// Unproven means that it was upgraded, but its last gates were cut short.
-	Unproven bool     `json:"unproven,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	Unproven      bool            `json:"unproven,omitempty"`
+	Notes         []string        `json:"notes,omitempty"`
+	Steps         upgrade.Timings `json:"steps,omitempty"`
+	DrainTimedOut bool            `json:"drainTimedOut,omitempty"`
 }
 
 // UpgradeNode upgrades one machine, in place or by replacing it.
@@ -27,10 +28,18 @@ func UpgradeNode(ctx workflow.Context, job activities.NodeJob) (NodeResult, erro
 	if err := workflow.SetQueryHandler(ctx, upgrade.QueryStatus, n.status); err != nil {
 		return NodeResult{}, err
 	}
+	way := updateInPlace
 	if job.Node.ID != "" {
-		return replace(ctx, n)
+		way = replace
 	}
+	result, err := way(ctx, n)
+	if err != nil && !temporal.IsCanceledError(err) {
+		return result, temporal.NewNonRetryableApplicationError(describe(err), string(causeOf(err)), nil, result)
+	}
+	return result, err
+}
 
+func updateInPlace(ctx workflow.Context, n *nodeUpgrade) (NodeResult, error) {
 	// Until the machine is touched, the node can be given back as it was.
 	if err := inOrder(ctx, n.cordon, n.drain, n.beginUpdate); err != nil || ctx.Err() != nil {
 		return n.giveBack(ctx, err)
@@ -45,6 +54,9 @@ func UpgradeNode(ctx workflow.Context, job activities.NodeJob) (NodeResult, erro
 	// It is back in service. These gates only hold its slot, so a cancel or a skip cuts them short.
 	err := inOrder(ctx, n.awaitWorkloads, n.validate)
 	if err != nil && ctx.Err() == nil && causeOf(err) != upgrade.NodeGone {
+		return n.markBroken(ctx, err, false)
+	}
+	if err := n.afterHooks(ctx); err != nil {
 		return n.markBroken(ctx, err, false)
 	}
 	return n.finish(ctx, err == nil)
@@ -64,14 +76,10 @@ type nodeUpgrade struct {
 	*trace
 }
 
-// trace is what the workflow has to say for itself.
-type trace struct {
-	step   string
-	wait   string
-	result NodeResult
-}
-
 func (n *nodeUpgrade) cordon(ctx workflow.Context) error {
+	if err := inOrder(ctx, n.awaitGates, n.beforeHooks); err != nil {
+		return err
+	}
 	return n.do(ctx, "cordon", &n.cordoned, acts.Cordon)
 }
 
@@ -85,6 +93,7 @@ func (n *nodeUpgrade) drain(ctx workflow.Context) (err error) {
 	if err == nil {
 		err = n.do(ctx, "drain", &n.result.Notes, acts.Drain, n.cordoned)
 	}
+	n.result.DrainTimedOut = causeOf(err) == upgrade.TimedOut
 	if isStuck(err) && !n.policy.FailOnDrainError {
 		n.note("not drained, and that was waived: %s", describe(err))
 	} else if err != nil {
@@ -99,6 +108,7 @@ func (n *nodeUpgrade) beginUpdate(ctx workflow.Context) error {
 
 func (n *nodeUpgrade) update(ctx workflow.Context) error {
 	call := func(attempt int) error {
+		defer n.begin(ctx, "update")()
 		options := providerCall(ctx, n.job.Run.Provider.UpdateTimeout)
 		err := workflow.ExecuteActivity(options, acts.UpdateMachine, n.job, n.cordoned.Before, attempt).Get(ctx, nil)
 		calledOff := causeOf(err) == upgrade.NodeGone || causeOf(err) == upgrade.Undrainable
@@ -160,37 +170,4 @@ func (n *nodeUpgrade) unlessWaived(err error) error {
 		return nil
 	}
 	return err
-}
-
-// do runs one of the node's activities, each of which takes the job first.
-func (n *nodeUpgrade) do(ctx workflow.Context, step string, result, activity any, args ...any) error {
-	n.step = step
-	return workflow.ExecuteActivity(patient(ctx), activity, append([]any{n.job}, args...)...).Get(ctx, result)
-}
-
-func (n *nodeUpgrade) sleep(ctx workflow.Context, step, name string, duration upgrade.Duration) error {
-	if duration == 0 {
-		return nil
-	}
-	n.step, n.wait = step, fmt.Sprintf("%s of %s", name, duration)
-	defer func() { n.wait = "" }()
-	return workflow.NewTimerWithOptions(ctx, duration.Std(), workflow.TimerOptions{Summary: name}).Get(ctx, nil)
-}
-
-func (n *nodeUpgrade) note(format string, args ...any) {
-	n.result.Notes = append(n.result.Notes, fmt.Sprintf(format, args...))
-}
-
-func (n *nodeUpgrade) status() (upgrade.NodeStatus, error) {
-	node := n.job.Node
-	return upgrade.NodeStatus{Name: node.Name, Pool: node.Pool, Role: node.Role, Step: n.step, Wait: upgrade.Wait{WaitingFor: n.wait}}, nil
-}
-
-func inOrder(ctx workflow.Context, steps ...func(workflow.Context) error) error {
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -22,6 +22,14 @@ const (
 	longestAttempt = 30 * 24 * time.Hour
 	// outageAttempts, at most 5 s apart, wait out an API server that is away for 15 minutes.
 	outageAttempts = 180
+
+	// Pre-checks that may be tried again are, at intervals that double from the first to the longest.
+	firstCheckRetry   = 5 * time.Second
+	longestCheckRetry = 5 * time.Minute
+	// calendarLifetime is how long an answer of the calendar stands while work goes on, and longestCalendarSleep
+	// how long while the run waits for a window.
+	calendarLifetime     = 5 * time.Minute
+	longestCalendarSleep = 24 * time.Hour
 )
 
 // patient is for an activity that is safe to repeat. A cancel waits for it to stop, so that what is undone

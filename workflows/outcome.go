@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -18,6 +19,8 @@ func (u *clusterUpgrade) conclude(ctx workflow.Context, err error) {
 	}
 	const again = "Fix the cause, and run the same command again: it takes any broken node first, and finishes the job."
 	switch cause := causeOf(err); {
+	case u.Status.WindowBreached:
+		set(upgrade.Failed, u.Status.Reason, "No node was changed. Clear the cause, and run the same command again.")
 	case errors.Is(err, errNodesFailed), err == nil && len(u.Failures) > 0:
 		set(upgrade.Failed, u.describeFailures(), again)
 	case err != nil && ctx.Err() != nil:
@@ -62,7 +65,8 @@ func (u *clusterUpgrade) finish(ctx workflow.Context) (upgrade.Status, error) {
 		return upgrade.Status{}, err
 	}
 
-	u.Status.Phase, u.Status.EndedAt = upgrade.PhaseFinished, workflow.Now(ctx)
+	u.enter(ctx, upgrade.PhaseFinished)
+	u.Status.EndedAt = workflow.Now(ctx)
 	switch result := u.status(); outcome {
 	case upgrade.Cancelled:
 		return result, temporal.NewCanceledError(result)
@@ -85,7 +89,7 @@ func (u *clusterUpgrade) status() upgrade.Status {
 	if status.Outcome != "" {
 		status.Cancelling = false
 	} else if status.Paused = u.paused() && !status.Cancelling; status.Paused {
-		status.WaitingFor = "`refit resume`"
+		status.WaitingFor, status.Held, status.NextMove = "`refit resume`", false, time.Time{}
 		if u.Hold != "" {
 			status.WaitingFor = u.Hold
 		}

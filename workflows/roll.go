@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -21,88 +22,100 @@ var (
 	errNodesFailed = errors.New("too many nodes failed")
 )
 
-// rollNodes keeps the window full until no node is left. It holds no list of nodes: whenever something has
-// changed, it asks the live cluster what may start now. It returns only once every child has closed.
-func (u *clusterUpgrade) rollNodes(ctx workflow.Context) error {
-	childCtx, stopChildren := workflow.WithCancel(ctx)
-	err := u.keepWindowFull(childCtx)
-	stopChildren()
-	_ = workflow.Await(uncancellable(ctx), u.windowEmpty) // fails only when cancelled
-	if err == nil && u.Run.Provider.Replaces && len(u.Failures) == 0 {
+func (u *clusterUpgrade) upgradeWorkers(ctx workflow.Context) error {
+	if err := u.rollNodes(ctx); err != nil {
+		return err
+	}
+	u.Run.Commenced = true // there may have been nothing to change
+	if u.Run.Provider.Replaces && len(u.Failures) == 0 {
 		return workflow.ExecuteActivity(patient(ctx), acts.FinishGroups, u.Run).Get(ctx, nil)
 	}
+	return nil
+}
+
+// rollNodes keeps the window full until no node of the phase is left. It holds no list of nodes: whenever something
+// has changed, it asks the live cluster what may start now. It returns only once every child has closed.
+func (u *clusterUpgrade) rollNodes(ctx workflow.Context) error {
+	childCtx, stopChildren := workflow.WithCancel(ctx)
+	err := u.keepWindowFull(ctx, childCtx)
+	stopChildren()
+	_ = workflow.Await(uncancellable(ctx), u.windowEmpty) // fails only when cancelled
 	return err
 }
 
-func (u *clusterUpgrade) keepWindowFull(ctx workflow.Context) error {
+func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err error) {
+	left := u.Status.Pending // as far as the last look knew
 	for {
 		seen := u.changes
 		changed := func() bool { return u.changes != seen }
+		mustContinue := historyFull(ctx) && u.Status.Phase == upgrade.PhaseNodes
 
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case u.mustFail():
 			return errNodesFailed
-		case historyFull(ctx) && u.windowEmpty():
-			settled := func() bool { return u.outbox.empty() && u.caughtUp() && ctx.Err() == nil }
-			if err := workflow.Await(ctx, settled); err != nil {
-				return err
+		case mustContinue && u.windowEmpty():
+			settled := func() bool { return u.outbox.empty() && u.silenceSettled() && u.caughtUp() && ctx.Err() == nil }
+			return cmp.Or(workflow.Await(ctx, settled), errHistoryFull)
+		case u.windowEmpty() && (u.paused() || u.atRest(ctx) && left > 0):
+			err = u.awaitTurn(ctx)
+		case mustContinue, !u.windowEmpty() && u.atRest(ctx):
+			err = workflow.Await(ctx, changed)
+		default:
+			var again bool
+			if left, again, err = u.fillWindow(ctx, childCtx, changed); err != nil || again {
+				break
 			}
-			return errHistoryFull
-		case !u.paused() && !historyFull(ctx):
-			if finished, err := u.fillWindow(ctx, changed); finished || err != nil {
-				return err
+			if left == 0 && u.windowEmpty() && !changed() {
+				return nil
 			}
+			err = workflow.Await(ctx, changed)
 		}
-		if err := workflow.Await(ctx, changed); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// fillWindow starts what may start now, and reports whether the roll is over.
-func (u *clusterUpgrade) fillWindow(ctx workflow.Context, changed func() bool) (finished bool, err error) {
+// fillWindow starts what may start now. It says how many nodes of the phase are left to start, and whether it came
+// to no decision and has to be called again.
+func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func() bool) (left int, again bool, err error) {
 	state := u.schedulerState()
-	askCtx, stopAsking := workflow.WithCancel(ctx)
-	answer := workflow.ExecuteActivity(patientRead(askCtx), acts.NextMachines, u.Run, state)
-	// With nothing in flight the activity may hold for a long time, and only a signal counts as a change.
-	if err := workflow.Await(ctx, func() bool { return answer.IsReady() || len(state.InFlight) == 0 && changed() }); err != nil {
-		return false, err
+	// With nothing in flight the activity may hold for a long time, and only a signal or the calendar counts as a change.
+	answer, err := unlessInterrupted(ctx, func() bool { return len(state.InFlight) == 0 && changed() }, acts.NextMachines, u.Run, state)
+	if answer == nil {
+		return 1, true, err
 	}
-	if !answer.IsReady() {
-		stopAsking()
-		return false, nil
-	}
-
 	var next activities.Next
-	switch err := answer.Get(ctx, &next); {
-	case causeOf(err) == upgrade.TimedOut && u.Run.Policy.OnFailure == upgrade.PauseRun:
+	if err := answer.Get(ctx, &next); causeOf(err) == upgrade.TimedOut && u.Run.Policy.OnFailure == upgrade.PauseRun {
 		u.holdForFailure(ctx, "no node can start ("+describe(err)+")")
-		return false, nil
-	case err != nil:
-		return false, err
+		return 1, true, nil
+	} else if err != nil {
+		return 0, false, err
 	}
+	left = next.Pending - next.Later
+	u.Status.Pending = next.Pending + len(next.Start)
+
 	// Taints go on first, so that the pods of the nodes about to start already avoid the others.
-	if next.Taint {
+	if next.Taint && !u.atRest(ctx) {
 		if err := workflow.ExecuteActivity(patient(ctx), acts.TaintOutdated, u.Run, state).Get(ctx, nil); err != nil {
-			return false, err
+			return 0, false, err
 		}
 	}
-	if err := workflow.Await(ctx, u.caughtUp); err != nil {
-		return false, err
+	if len(next.Start) == 0 {
+		return left, false, workflow.Await(ctx, u.caughtUp)
 	}
-	if ctx.Err() != nil || u.paused() || u.tooManyFailures() {
-		return false, ctx.Err()
+	if now, err := u.turnIsNow(ctx); !now || u.tooManyFailures() {
+		return left + len(next.Start), true, err
 	}
-
 	u.Status.Pending = next.Pending
 	for _, start := range next.Start {
 		if !slices.Contains(u.Skipped, start.Name) {
-			u.startChild(ctx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt})
+			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.opening.Until})
 		}
 	}
-	return len(state.InFlight)+len(next.Start)+next.Pending == 0 && !changed(), nil
+	return left, false, nil
 }
 
 func (u *clusterUpgrade) windowEmpty() bool { return len(u.children) == 0 }

@@ -19,7 +19,13 @@ import (
 	"github.com/refit-project/refit/workflows"
 )
 
-const minute = time.Minute
+const (
+	minute = time.Minute
+	hour   = time.Hour
+)
+
+// friday is when every scene begins: at noon in Berlin, two days before the clocks go back.
+var friday = time.Date(2026, time.October, 23, 10, 0, 0, 0, time.UTC)
 
 // scene is one run of a workflow on a fake cluster. A drain takes 4 minutes and an update 6, so a node takes 10;
 // every other activity takes no time. Keys are an activity's name, alone or followed by a node's: "Drain w2".
@@ -51,6 +57,7 @@ func sceneOn(t *testing.T, cluster *fakeCluster) *scene {
 		t: t, env: suite.NewTestWorkflowEnvironment(), cluster: cluster, request: upgrade.Request{Cluster: "prod", Version: target},
 		takes: map[string]time.Duration{"Drain": 4 * minute, "UpdateMachine": 6 * minute}, fails: map[string][]error{},
 	}
+	s.env.SetStartTime(friday)
 	s.began = s.env.Now()
 	s.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: "refit/prod"})
 	s.env.SetWorkerOptions(worker.Options{

@@ -29,13 +29,27 @@ func PlanUpgrade(ctx workflow.Context, request upgrade.Request) (upgrade.Plan, e
 	if err != nil {
 		return upgrade.Plan{}, plain(err)
 	}
+	plan, err := preview(ctx, run)
+	if err != nil {
+		return plan, plain(err)
+	}
+	opening, err := openingOf(ctx, run, request.At)
+	if !opening.Covers(workflow.Now(ctx)) {
+		plan.StartsAt = opening.From
+	}
+	plan.StartDeadline = run.Policy.StartDeadline
+	return plan, plain(err)
+}
+
+// preview runs the pre-checks without the lock.
+func preview(ctx workflow.Context, run upgrade.Run) (upgrade.Plan, error) {
 	plan := upgrade.Plan{Cluster: run.Cluster, To: run.Target}
 	if err := identify(ctx, &run); err != nil {
 		plan.Findings = []upgrade.Finding{unreachable(run, err)}
 		return plan, nil
 	}
-	err = workflow.ExecuteActivity(prompt(ctx), acts.Plan, run).Get(ctx, &plan)
-	return plan, plain(err)
+	err := workflow.ExecuteActivity(prompt(ctx), acts.Plan, run).Get(ctx, &plan)
+	return plan, err
 }
 
 // CleanupCluster undoes the marks of a run that was terminated, and removes its lock.

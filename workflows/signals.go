@@ -139,12 +139,15 @@ func (u *clusterUpgrade) holdForFailure(ctx workflow.Context, why string) {
 func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string) {
 	was, newHold := u.paused(), hold != "" && hold != u.Hold
 	u.Paused, u.Hold, u.HeldByFailure = paused, hold, u.HeldByFailure && hold != ""
+	if !was && u.paused() {
+		u.callBackWaiters(ctx)
+	}
 	switch {
 	case newHold:
-		u.notify(ctx, "paused", u.Status.Subject()+" paused, waiting for "+hold)
+		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused, waiting for "+hold)
 	case !was && u.paused():
-		u.notify(ctx, "paused", u.Status.Subject()+" paused: what is under way finishes, and nothing else starts")
+		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused: what is under way finishes, and nothing else starts")
 	case was && !u.paused():
-		u.notify(ctx, "resumed", u.Status.Subject()+" resumed")
+		u.notify(ctx, upgrade.NoticeResumed, u.Status.Subject()+" resumed")
 	}
 }

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,47 +11,20 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// errBlocked is the verdict of the pre-checks. The findings say the rest.
-var errBlocked = errors.New("the pre-checks found blockers")
-
-func (u *clusterUpgrade) lock(ctx workflow.Context) (err error) {
-	if u.Run, err = prepare(ctx, acts.Prepare, u.request); err != nil {
-		return err
-	}
-	u.Status.Cluster = u.Run.Cluster
-	if err := identify(ctx, &u.Run); err != nil {
-		u.Status.Findings = []upgrade.Finding{unreachable(u.Run, err)}
-		return errBlocked
-	}
-	err = lock(ctx, u.Run, false)
-	u.Locked = causeOf(err) != upgrade.Locked // any other error may have come after the write
-	if err == nil {
-		u.notify(ctx, "started", u.Status.Subject()+" started")
-	}
-	return err
-}
-
-func (u *clusterUpgrade) precheck(ctx workflow.Context) error {
-	// A terminated run leaves marks that would be taken for this one's, or for someone else's.
-	if err := workflow.ExecuteActivity(patient(ctx), acts.Restore, u.Run).Get(ctx, nil); err != nil {
-		return err
-	}
-	var plan upgrade.Plan
-	if err := workflow.ExecuteActivity(patient(ctx), acts.Precheck, u.Run).Get(ctx, &plan); err != nil {
-		return err
-	}
-	u.Status.Findings, u.Status.Pending, u.controlPlaneChanges = plan.Findings, plan.NodesToUpdate(), plan.ControlPlane
-	for _, check := range u.Run.SkipChecks {
-		u.event(ctx, "the check %s was skipped on request", check)
-	}
-	if plan.Blocked() {
-		return errBlocked
-	}
-	u.event(ctx, "pre-checks passed: %s to update", upgrade.Count(u.Status.Pending, "node"))
-	if u.Run.CloudOnly {
+// hooks is the step that runs a point's hooks. One that has begun runs to its end.
+func (u *clusterUpgrade) hooks(point upgrade.HookPoint) step {
+	return func(ctx workflow.Context) error {
+		for _, hook := range u.Run.Features.HooksAt(point) {
+			if ctx.Err() != nil || len(u.Failures) > 0 {
+				return ctx.Err()
+			}
+			u.event(ctx, "running the %s hook %s", point, hook.Name)
+			if err := workflow.ExecuteActivity(patient(uncancellable(ctx)), acts.RunHook, u.Run, hook).Get(uncancellable(ctx), nil); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
-	return workflow.ExecuteActivity(patient(ctx), acts.RecordBaseline, u.Run).Get(ctx, nil)
 }
 
 // retag does not run after a failure, when a tag that names the new version would not be true.
@@ -94,7 +66,8 @@ func (u *clusterUpgrade) restoreAndUnlock(ctx workflow.Context) {
 		return
 	}
 	wasStillAsking := u.Status.Phase == upgrade.PhaseLock
-	u.Status.Phase = upgrade.PhaseRestore
+	u.enter(ctx, upgrade.PhaseRestore)
+	_ = u.liftSilence(ctx) // fails only when cancelled
 	restored, err := restoreAndUnlock(ctx, u.Run)
 	u.Status.Broken, u.Status.Holds = restored.Broken, restored.Holds
 	if err == nil || wasStillAsking && causeOf(err) == upgrade.LockLost {

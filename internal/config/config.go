@@ -13,8 +13,13 @@ import (
 
 	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/aws/adopt"
+	"github.com/refit-project/refit/internal/calendar"
 	"github.com/refit-project/refit/internal/config/configpath"
+	"github.com/refit-project/refit/internal/customgate"
+	"github.com/refit-project/refit/internal/dependency"
+	"github.com/refit-project/refit/internal/hook"
 	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider/autoscaling"
 	"github.com/refit-project/refit/internal/provider/clusterapi"
@@ -42,6 +47,12 @@ type Cluster struct {
 	AWS            *AWS           `yaml:"aws"`
 	Provider       Provider       `yaml:"provider"`
 	Policy         upgrade.Policy `yaml:"policy"`
+
+	Calendar     *calendar.Config  `yaml:"calendar"`
+	Monitoring   monitoring.Config `yaml:"monitoring"`
+	Dependencies dependency.Config `yaml:"dependencies"`
+	Hooks        hook.Config       `yaml:"hooks"`
+	Gates        []customgate.Gate `yaml:"gates"`
 }
 
 // Provider says how the cluster's machines are updated. With none, the cluster can only be planned.

@@ -115,16 +115,6 @@ func (h *Held) MarkBroken(ctx context.Context, name string, before Before, reaso
 	})
 }
 
-// SoftTaint steers displaced pods away from a node that is still to be drained.
-func (h *Held) SoftTaint(ctx context.Context, name string) error {
-	return h.editNode(ctx, name, func(node *corev1.Node) error {
-		if !softTainted(node) {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectPreferNoSchedule})
-		}
-		return nil
-	})
-}
-
 // cordon claims only a cordon that it makes, so that someone else's is never lifted.
 func cordon(node *corev1.Node, mark string) {
 	if !node.Spec.Unschedulable {
@@ -157,8 +147,4 @@ func unexclude(node *corev1.Node) {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 		delete(node.Annotations, markExcluded)
 	}
-}
-
-func untaint(node *corev1.Node) {
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isSoftTaint)
 }

@@ -48,3 +48,14 @@ func etcdHidden(v *view) []upgrade.Finding {
 		"no etcd pod shows in kube-system, so refit cannot tell whether every member is healthy between control-plane nodes",
 		"if etcd runs on those nodes, make the update wait until its member is healthy, or pass --interactive and check it yourself")}
 }
+
+// noBackup takes a control plane with nodes of its own to be self-managed.
+func noBackup(v *view) []upgrade.Finding {
+	selfManaged := slices.ContainsFunc(v.inv.Machines, func(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane })
+	hooks := len(v.run.Features.HooksAt(upgrade.BeforeUpgrade)) + len(v.run.Features.HooksAt(upgrade.BeforeControlPlane))
+	if !selfManaged || !v.movesAPIServer() || hooks > 0 {
+		return nil
+	}
+	return []upgrade.Finding{warning(upgrade.CheckBackup, "the control plane is self-managed, and no hook runs before its upgrade to back up etcd",
+		"take a snapshot now, or add one under hooks.beforeControlPlane in the worker's config")}
+}

@@ -44,7 +44,8 @@ func hopelessHandoffs(v *view) []upgrade.Finding {
 // surges reports whether a node like this one will have joined before it is drained.
 func (v *view) surges(node string) bool {
 	return slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool {
-		return m.Name == node && m.ID != "" && m.Role == upgrade.Worker && v.limits.PoolSurges[m.Pool] > 0
+		extra := m.ID != "" && v.limits.PoolSurges[m.Pool] > 0 || (m.ID != "" || m.Delegated) && v.run.Policy.SpareWorkers > 0
+		return m.Name == node && m.Role == upgrade.Worker && extra
 	})
 }
 

@@ -38,6 +38,7 @@ var clusterChecks = []check{
 	apiServersApart,
 	controlPlaneHealth,
 	etcdHidden,
+	noBackup,
 	fragileWebhooks,
 	doNotDisturb,
 	selfHosted,

@@ -54,13 +54,14 @@ func waive(run upgrade.Run, finding upgrade.Finding) []upgrade.Finding {
 	var parts []upgrade.Finding
 	for _, object := range finding.Objects {
 		part := finding
-		part.Objects, part.WaivedBy = []string{object}, waiverOf(run.Policy.Waivers, finding.Check, object)
+		part.Objects, part.WaivedBy = []string{object}, WaiverOf(run.Policy.Waivers, finding.Check, object)
 		parts = append(parts, part)
 	}
 	return parts
 }
 
-func waiverOf(waivers []upgrade.Waiver, check upgrade.Check, object string) string {
+// WaiverOf says what in the config waives the check for the object, or returns "".
+func WaiverOf(waivers []upgrade.Waiver, check upgrade.Check, object string) string {
 	for _, waiver := range waivers {
 		switch {
 		case waiver.Check != check || !waiver.Objects.Match(object):

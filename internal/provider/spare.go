@@ -10,7 +10,7 @@ import (
 // scheduler as they would without them. Its methods follow the rules of Replacing's.
 type Reserver interface {
 	// Reserve adds the policy's spare workers to each of the pools, unless it has already, and waits until they are in
-	// service and have nodes. Pools that are not the provider's are passed over.
+	// service. Pools that are not the provider's are passed over.
 	Reserve(ctx context.Context, run upgrade.Run, pools []string) (string, error)
 	// Spares lists the spare workers, of any run, that have been launched. It changes nothing.
 	Spares(ctx context.Context, run upgrade.Run) ([]upgrade.Spare, error)

@@ -17,6 +17,8 @@ type State struct {
 	Skipped []string `json:"skipped,omitempty"`
 	// Retried nodes failed once, and are reported if they are never seen again.
 	Retried []string `json:"retried,omitempty"`
+	// WorkersWait keeps every worker from starting, while it is the control plane's turn.
+	WorkersWait bool `json:"workersWait,omitempty"`
 	// Replacing says how each machine above was started, if it is one that gets replaced: the cluster may no longer show it.
 	Replacing []Start `json:"replacing,omitempty"`
 }
@@ -26,6 +28,8 @@ type Decision struct {
 	Start []Start `json:"start,omitempty"`
 	// Pending counts the machines that still need an update, besides those in flight or in Start.
 	Pending int `json:"pending"`
+	// Later counts those of them that are workers and have to wait.
+	Later int `json:"later,omitempty"`
 	// Blocked says why nothing starts although machines are pending.
 	Blocked string `json:"blocked,omitempty"`
 	// Taint says that a canary has passed, and that pending workers lack the soft taint.
@@ -64,10 +68,13 @@ func Decide(run upgrade.Run, inv upgrade.Inventory, state State) Decision {
 		decision.Start = []Start{startOf(bastions[0], false)}
 	case len(controlPlane) > 0:
 		decision.Start, decision.Blocked = nextControlPlane(inv, controlPlane)
-	case len(pending) > 0:
+	case len(pending) > 0 && !state.WorkersWait:
 		decision.Start, decision.Blocked = nextWorkers(run, inv, state, pending)
 	}
 	decision.Pending = len(pending) - len(decision.Start)
+	if state.WorkersWait {
+		decision.Later = len(withRole(pending, upgrade.Worker))
+	}
 	return decision
 }
 

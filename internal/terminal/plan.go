@@ -24,6 +24,7 @@ func Plan(w io.Writer, plan upgrade.Plan) {
 	fmt.Fprintln(w)
 	groups(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group == nil }))
 	pools(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group != nil }))
+	stages(w, plan.Stages)
 	tagChanges(w, plan.Tags)
 	if findings(w, plan.Findings); len(plan.Findings) > 0 {
 		fmt.Fprintln(w)
@@ -31,7 +32,21 @@ func Plan(w io.Writer, plan upgrade.Plan) {
 	if plan.Irreversible != "" {
 		Printf(w, "%s %s", markWarning, plan.Irreversible)
 	}
+	if !plan.StartsAt.IsZero() {
+		Printf(w, "%s it would start at %s", markWaiting, upgrade.Moment(plan.StartsAt))
+	}
 	verdict(w, plan)
+}
+
+func stages(w io.Writer, all []upgrade.Stage) {
+	number := 0
+	capped(w, all, func(stage upgrade.Stage) {
+		number++
+		Printf(w, "stage %d: %s", number, stage.Name)
+	})
+	if len(all) > 0 {
+		fmt.Fprintln(w)
+	}
 }
 
 func verdict(w io.Writer, plan upgrade.Plan) {
@@ -57,6 +72,8 @@ func verdict(w io.Writer, plan upgrade.Plan) {
 		work = append(work, "the tags")
 	}
 	switch {
+	case blockers > 0 && plan.StartDeadline > 0:
+		Printf(w, "%s blocked for now: %s, which a run would wait out for up to %s", markFailure, upgrade.Count(blockers, "blocker"), plan.StartDeadline)
 	case blockers > 0:
 		Printf(w, "%s refused: %s", markFailure, upgrade.Count(blockers, "blocker"))
 	case len(work) == 0:

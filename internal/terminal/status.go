@@ -21,16 +21,28 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 		state = "cancelling"
 	} else if status.Paused {
 		state = "paused"
+	} else if status.Held {
+		state = "held"
 	}
-	Printf(w, "%s: %s, in phase %s, %s after its start", status.Subject(), state, status.Phase, elapsed(status.StartedAt, now))
+	if state == "held" && status.Phase == upgrade.PhaseScheduled {
+		Printf(w, "%s: scheduled", status.Subject())
+	} else {
+		Printf(w, "%s: %s, in phase %s, %s after its start", status.Subject(), state, status.Phase, elapsed(status.StartedAt, now))
+	}
 	Printf(w, "  id %s", status.UpgradeID)
 	if status.As != "" {
 		Printf(w, "  steps: %d done, %d to go", status.Done, status.Pending)
 	} else {
 		Printf(w, "  nodes: %d done, %d in flight, %d pending, %d failed", status.Done, len(status.InFlight), status.Pending, len(status.Failed))
 	}
+	if status.Stage != "" {
+		Printf(w, "  upgrading %s", status.Stage)
+	}
 	if status.WaitingFor != "" {
 		Printf(w, "%s %s", markWaiting, waiting(status.Wait))
+	}
+	if !status.NextMove.IsZero() {
+		Printf(w, "  it next moves at %s, in %s", upgrade.Moment(status.NextMove), elapsed(now, status.NextMove))
 	}
 	if len(status.InFlight) > 0 {
 		fmt.Fprintln(w)

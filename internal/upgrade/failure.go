@@ -30,6 +30,8 @@ const (
 	RolledBack Cause = "RolledBack"
 	// Unstable means that a node did not stay up through the stability period.
 	Unstable Cause = "Unstable"
+	// GateShut means that a custom gate kept saying no.
+	GateShut Cause = "GateShut"
 	// LabelLost means that an update dropped a label or taint that workloads depend on.
 	LabelLost Cause = "LabelLost"
 )

@@ -104,6 +104,9 @@ type Finding struct {
 // Blocks reports whether the finding stops an upgrade from starting.
 func (f Finding) Blocks() bool { return f.Severity == Blocker && f.WaivedBy == "" }
 
+// Blocked reports whether any of the findings blocks.
+func Blocked(findings []Finding) bool { return slices.ContainsFunc(findings, Finding.Blocks) }
+
 // Blockers says in one sentence why findings refuse a run.
 func Blockers(findings []Finding) string {
 	var checks []string

@@ -1,6 +1,9 @@
 package upgrade
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Plan is what an upgrade would do, and what stands in its way.
 type Plan struct {
@@ -14,6 +17,14 @@ type Plan struct {
 	// MaxSurge is how many extra workers may run at once.
 	MaxSurge int        `json:"maxSurge,omitempty"`
 	Pools    []PoolPlan `json:"pools"`
+	// Stages are the work that a provider begins and then follows.
+	Stages []Stage `json:"stages,omitempty"`
+	// StartsAt is set when the run would not start at once.
+	StartsAt time.Time `json:"startsAt,omitzero"`
+	// StartDeadline, if set, means that blockers do not refuse the run: it tries the checks again for that long.
+	StartDeadline Duration `json:"startDeadline,omitempty"`
+	// FiringAlerts are the IDs of the critical alerts that are firing.
+	FiringAlerts []string `json:"firingAlerts,omitempty"`
 	// Tags are what the retag step would change on the resources that exist now.
 	Tags []TagChange `json:"tags,omitempty"`
 	// Irreversible names the step that cannot be undone, if there is one.
@@ -42,7 +53,7 @@ type GroupPlan struct {
 }
 
 // Blocked reports whether the pre-checks refuse the upgrade.
-func (p Plan) Blocked() bool { return slices.ContainsFunc(p.Findings, Finding.Blocks) }
+func (p Plan) Blocked() bool { return Blocked(p.Findings) }
 
 // NodesToUpdate counts the machines that the upgrade would update.
 func (p Plan) NodesToUpdate() int {
@@ -51,4 +62,20 @@ func (p Plan) NodesToUpdate() int {
 		total += pool.NeedUpdate
 	}
 	return total
+}
+
+// PoolsToUpdate names the pools that have machines of the role to update.
+func (p Plan) PoolsToUpdate(role Role) (names []string) {
+	for _, pool := range p.Pools {
+		if pool.Role == role && pool.NeedUpdate > 0 {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+// TouchesControlPlane reports whether there is anything to do to the control plane or its nodes.
+func (p Plan) TouchesControlPlane() bool {
+	return p.ControlPlane || len(p.PoolsToUpdate(ControlPlane)) > 0 ||
+		slices.ContainsFunc(p.Stages, func(stage Stage) bool { return stage.Phase == PhaseControlPlane })
 }

@@ -21,6 +21,8 @@ func TestEveryOverrideChangesItsOwnSettingAndNoOther(t *testing.T) {
 	}{
 		"maxUnavailable":       {`3`, func(p *upgrade.Policy) { p.MaxUnavailable = upgrade.Amount{Value: 3} }},
 		"maxSurge":             {`"25%"`, func(p *upgrade.Policy) { p.MaxSurge = upgrade.Amount{Value: 25, Percent: true} }},
+		"startDeadline":        {`"1s"`, func(p *upgrade.Policy) { p.StartDeadline = upgrade.Duration(time.Second) }},
+		"spareWorkers":         {`2`, func(p *upgrade.Policy) { p.SpareWorkers = 2 }},
 		"bastionInterval":      {`"1s"`, func(p *upgrade.Policy) { p.BastionInterval = second }},
 		"topologyKey":          {`"zone"`, func(p *upgrade.Policy) { p.TopologyKey = "zone" }},
 		"drainTimeout":         {`"1s"`, func(p *upgrade.Policy) { p.Drain.Timeout = second }},

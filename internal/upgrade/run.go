@@ -10,16 +10,18 @@ type Run struct {
 	StartedAt  time.Time `json:"startedAt"`
 	Cluster    string    `json:"cluster"`
 	// ClusterUID is the UID of kube-system, so that a changed kubeconfig cannot redirect the run.
-	ClusterUID  string   `json:"clusterUid,omitempty"`
-	Target      Version  `json:"target"`
-	Filter      Filter   `json:"filter,omitzero"`
-	Force       bool     `json:"force,omitempty"`
-	CloudOnly   bool     `json:"cloudOnly,omitempty"`
-	Interactive bool     `json:"interactive,omitempty"`
-	SkipChecks  []Check  `json:"skipChecks,omitempty"`
-	Policy      Policy   `json:"policy"`
-	Provider    Provider `json:"provider"`
-	Features    Features `json:"features,omitzero"`
+	ClusterUID  string  `json:"clusterUid,omitempty"`
+	Target      Version `json:"target"`
+	Filter      Filter  `json:"filter,omitzero"`
+	Force       bool    `json:"force,omitempty"`
+	CloudOnly   bool    `json:"cloudOnly,omitempty"`
+	Interactive bool    `json:"interactive,omitempty"`
+	// Commenced means that the run has begun to change the control plane or a node.
+	Commenced  bool     `json:"commenced,omitempty"`
+	SkipChecks []Check  `json:"skipChecks,omitempty"`
+	Policy     Policy   `json:"policy"`
+	Provider   Provider `json:"provider"`
+	Features   Features `json:"features,omitzero"`
 }
 
 // Provider is what workflows may know about a cluster's providers.

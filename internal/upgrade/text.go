@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // listLimit is how many items of a list a sentence shows.
@@ -30,3 +31,6 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Moment writes a time for a sentence, in the zone that it came with.
+func Moment(t time.Time) string { return t.Format("Mon 2006-01-02 15:04 Z07:00") }

@@ -1,6 +1,9 @@
 package upgrade
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Features is what workflows may know about the optional parts of a cluster's config.
 type Features struct {
@@ -14,10 +17,15 @@ type Features struct {
 	Hooks           []Hook   `json:"hooks,omitempty"`
 }
 
+// HooksAt lists the hooks of one point, in order.
+func (f Features) HooksAt(point HookPoint) []Hook {
+	return slices.DeleteFunc(slices.Clone(f.Hooks), func(hook Hook) bool { return hook.Point != point })
+}
+
 // Opening is a span of time in which work may start.
 type Opening struct {
 	From time.Time `json:"from"`
-	// Until is the end of the window, less its margin. Zero means never.
+	// Until is the end of the window, less its margin. It is zero where there is no calendar.
 	Until time.Time `json:"until,omitzero"`
 	// After completes "waiting for ...", if From is still to come.
 	After string `json:"after,omitempty"`
@@ -76,6 +84,6 @@ func (a Alert) Object() string {
 // Spare is a worker that was added for the length of a roll.
 type Spare struct {
 	ID string
-	// ProviderID is its Node's, if that is known yet.
-	ProviderID string
+	// Node is given only by a provider that has no InstanceID to find it by, and only once it has joined.
+	Node string
 }

@@ -5,16 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/refit-project/refit/internal/process"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -42,8 +38,7 @@ type Config struct {
 // Provider runs the commands of a Config.
 type Provider struct {
 	config Config
-	dir    string
-	log    *zap.Logger
+	runner process.Runner
 }
 
 // New checks that each command can be run. Commands run in dir, and relative paths start there.
@@ -51,16 +46,13 @@ func New(config Config, dir string, log *zap.Logger) (*Provider, error) {
 	if len(config.Run) == 0 {
 		return nil, errors.New("run is missing: it is the command that updates one machine, as a list of arguments")
 	}
-	for _, argv := range [][]string{config.Run, config.ControlPlane, config.NeedsUpdate, {relayProgram}} {
+	runner := process.Runner{Dir: dir, Log: log}
+	for _, argv := range [][]string{config.Run, config.ControlPlane, config.NeedsUpdate} {
 		if len(argv) == 0 {
 			continue
 		}
-		program := argv[0]
-		if strings.Contains(program, "/") && !filepath.IsAbs(program) {
-			program = filepath.Join(dir, program)
-		}
-		if _, err := exec.LookPath(program); err != nil {
-			return nil, fmt.Errorf("finding the program %q: %w", argv[0], errors.Unwrap(err))
+		if err := runner.Check(argv); err != nil {
+			return nil, err
 		}
 	}
 	config.Timeout = cmp.Or(config.Timeout, new(defaultTimeout))
@@ -68,7 +60,7 @@ func New(config Config, dir string, log *zap.Logger) (*Provider, error) {
 	if *config.Timeout == 0 || *config.ControlPlaneTimeout == 0 {
 		return nil, errors.New("timeout and controlPlaneTimeout must be more than 0: every command has a deadline")
 	}
-	return &Provider{config: config, dir: dir, log: log}, nil
+	return &Provider{config: config, runner: runner}, nil
 }
 
 // NeedsWork implements provider.InPlace.
@@ -76,7 +68,7 @@ func (p *Provider) NeedsWork(ctx context.Context, job provider.Job) (bool, error
 	if len(p.config.NeedsUpdate) == 0 {
 		return false, nil
 	}
-	err := p.run(ctx, p.config.NeedsUpdate, questionTimeout, job)
+	err := p.runner.Run(ctx, p.config.NeedsUpdate, questionTimeout, job)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
 		return false, nil
 	}
@@ -85,7 +77,7 @@ func (p *Provider) NeedsWork(ctx context.Context, job provider.Job) (bool, error
 
 // Update implements provider.InPlace.
 func (p *Provider) Update(ctx context.Context, job provider.Job) error {
-	return p.run(context.WithoutCancel(ctx), p.config.Run, p.UpdateTimeout(), job)
+	return p.runner.Run(context.WithoutCancel(ctx), p.config.Run, p.UpdateTimeout(), job)
 }
 
 // UpdateTimeout implements provider.InPlace.
@@ -108,22 +100,7 @@ func (p *Provider) ControlPlane() provider.ControlPlane {
 type controlPlane struct{ *Provider }
 
 func (p controlPlane) Upgrade(ctx context.Context, job provider.Job) error {
-	return p.run(context.WithoutCancel(ctx), p.config.ControlPlane, p.UpgradeTimeout(), job)
+	return p.runner.Run(context.WithoutCancel(ctx), p.config.ControlPlane, p.UpgradeTimeout(), job)
 }
 
 func (p controlPlane) UpgradeTimeout() time.Duration { return p.config.ControlPlaneTimeout.Std() }
-
-// environment passes the cluster's text as values, where no shell reads it.
-func environment(inherited []string, job provider.Job) []string {
-	return append(slices.Clip(inherited),
-		"REFIT_CLUSTER="+job.Cluster,
-		"REFIT_NODE="+job.Node,
-		"REFIT_NODE_IP="+job.NodeIP,
-		"REFIT_PROVIDER_ID="+job.ProviderID,
-		"REFIT_POOL="+job.Pool,
-		"REFIT_ROLE="+string(job.Role),
-		"REFIT_VERSION="+job.Version.String(),
-		"REFIT_UPGRADE_ID="+job.UpgradeID,
-		"REFIT_ATTEMPT="+strconv.Itoa(job.Attempt),
-	)
-}

@@ -1,0 +1,96 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/refit-project/refit/internal/customgate"
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/survey"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// RunHook runs a hook of the run as a whole. It is repeated if its worker dies, which the docs ask hooks to allow for.
+func (a *Activities) RunHook(ctx context.Context, run upgrade.Run, hook upgrade.Hook) error {
+	return a.locked(ctx, run, func(s session) error {
+		return s.runHook(ctx, hook, provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target})
+	})
+}
+
+// RunNodeHook is RunHook for one node.
+func (a *Activities) RunNodeHook(ctx context.Context, job NodeJob, hook upgrade.Hook) error {
+	return a.locked(ctx, job.Run, func(s session) error {
+		work, err := s.describe(ctx, job)
+		if err != nil {
+			return err
+		}
+		return s.runHook(ctx, hook, work)
+	})
+}
+
+func (s session) runHook(ctx context.Context, hook upgrade.Hook, job provider.Job) error {
+	info, name := activity.GetInfo(ctx), fmt.Sprintf("the %s hook %s", hook.Point, hook.Name)
+	id := callID{node: name + " " + job.Node, turn: info.WorkflowExecution.RunID + info.ActivityID}
+	job.Attempt = int(info.Attempt)
+	// An earlier attempt may have lost touch with Temporal, and not died.
+	for {
+		known, running, err := s.config.outcomeOf(id)
+		if !known {
+			break
+		}
+		if !running {
+			return err
+		}
+		s.Report(upgrade.Wait{WaitingFor: name + " to finish"})
+		time.Sleep(HeartbeatInterval)
+	}
+	return s.callProvider(id, name+" to finish", func() error {
+		if err := s.config.Hooks.Run(ctx, hook, job); err != nil {
+			return fmt.Errorf("%s failed: %w", name, err)
+		}
+		return nil
+	})
+}
+
+// AwaitGates waits until every custom gate says yes in one round. Unless it may wait, a no hands the node back to
+// the queue. It changes nothing.
+func (a *Activities) AwaitGates(ctx context.Context, job NodeJob, mayWait bool) error {
+	return a.locked(ctx, job.Run, func(s session) error {
+		work, err := s.describe(ctx, job)
+		if err != nil || s.config.Gates == nil {
+			return err
+		}
+		for began := time.Now().Add(-s.Spent); ; {
+			var no *customgate.No
+			waited := time.Since(began)
+			switch no, err = s.config.Gates.Ask(ctx, work); {
+			case no == nil || err != nil:
+				return err
+			case !mayWait:
+				return upgrade.Failf(upgrade.Overtaken, "the run came to rest while it was waiting for %s", no.WaitingFor)
+			case waited >= no.Timeout.Std():
+				return upgrade.Failf(upgrade.GateShut, "gave up after %s of waiting for %s", no.Timeout, no.WaitingFor)
+			}
+			s.Report(upgrade.Wait{WaitingFor: no.WaitingFor, Waited: upgrade.Duration(waited.Truncate(time.Second))})
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(min(no.Interval, no.Timeout.Std()-waited)):
+			}
+		}
+	})
+}
+
+// describe tells a command about the job's node.
+func (s session) describe(ctx context.Context, job NodeJob) (provider.Job, error) {
+	node, err := s.cluster.Node(ctx, job.Node.Name)
+	if err != nil {
+		return provider.Job{}, err
+	}
+	work := survey.JobFor(job.Run, node)
+	work.Pool = job.Node.Pool // which may be its group's name
+	return work, nil
+}

@@ -1,0 +1,79 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// ReserveSpares adds spare workers to the pools, and waits until they are Ready. A repeat finds them marked.
+func (a *Activities) ReserveSpares(ctx context.Context, run upgrade.Run, pools []string) error {
+	return a.locked(ctx, run, func(s session) error {
+		if s.config.Spares == nil {
+			return upgrade.Failf(upgrade.BadRequest, "the worker's config no longer has a provider that can add workers")
+		}
+		return s.Until(ctx, run.Policy.SpareTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+			if waitingFor, err := s.config.Spares.Reserve(ctx, run, pools); waitingFor != "" || err != nil {
+				return waitingFor, err
+			}
+			return s.sparesReady(ctx, run)
+		})
+	})
+}
+
+func (s session) sparesReady(ctx context.Context, run upgrade.Run) (string, error) {
+	spares, err := s.config.Spares.Spares(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	for _, spare := range spares {
+		node, err := s.nodeOfSpare(ctx, spare)
+		if node != nil {
+			err = s.held.KeepForRun(ctx, node.Name)
+		}
+		if err != nil || node == nil || !kube.Ready(node) {
+			return fmt.Sprintf("the spare worker %s to be Ready", spare.ID), err
+		}
+	}
+	return "", nil
+}
+
+func (s session) nodeOfSpare(ctx context.Context, spare upgrade.Spare) (*corev1.Node, error) {
+	return s.nodeOf(ctx, spare.ID)
+}
+
+// ReleaseSpares drains and destroys every spare worker. A repeat finds fewer of them.
+func (a *Activities) ReleaseSpares(ctx context.Context, run upgrade.Run) error {
+	return a.locked(ctx, run, func(s session) error {
+		_, err := s.releaseSpares(ctx, run)
+		return err
+	})
+}
+
+// releaseSpares returns how many there were.
+func (s session) releaseSpares(ctx context.Context, run upgrade.Run) (released int, err error) {
+	provider := s.config.Spares
+	if provider == nil {
+		return 0, nil
+	}
+	// They go one at a time, and are listed afresh, because one that dies by itself may be replaced.
+	for {
+		err := s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) { return provider.StopReserving(ctx, run) })
+		if err != nil {
+			return released, err
+		}
+		spares, err := provider.Spares(ctx, run)
+		if err != nil || len(spares) == 0 {
+			return released, err
+		}
+		if err := s.retire(ctx, run, spares[0].ID, provider.Release); err != nil {
+			return released, fmt.Errorf("removing the spare worker %s: %w", spares[0].ID, err)
+		}
+		released++
+	}
+}

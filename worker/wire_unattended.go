@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/refit-project/refit/activities"
+	"github.com/refit-project/refit/internal/calendar"
+	"github.com/refit-project/refit/internal/config"
+	"github.com/refit-project/refit/internal/customgate"
+	"github.com/refit-project/refit/internal/dependency"
+	"github.com/refit-project/refit/internal/hook"
+	"github.com/refit-project/refit/internal/monitoring"
+	"github.com/refit-project/refit/internal/process"
+)
+
+// wireUnattended adds what surrounds an upgrade, whatever its provider.
+func wireUnattended(cluster *activities.Cluster, name string, cfg *config.Cluster, dir string, log *zap.Logger) (err error) {
+	if cfg.Calendar != nil {
+		if cluster.Calendar, err = calendar.New(*cfg.Calendar); err != nil {
+			return fmt.Errorf("calendar: %w", err)
+		}
+	}
+	if cluster.Monitor, err = monitoring.New(cfg.Monitoring, dir, name); err != nil {
+		return fmt.Errorf("monitoring: %w", err)
+	}
+	dependencies, err := dependency.New(cfg.Dependencies, dir)
+	if err != nil {
+		return fmt.Errorf("dependencies: %w", err)
+	}
+	cluster.Checkers = append(cluster.Checkers, dependencies)
+	if cluster.Hooks, err = hook.New(cfg.Hooks, process.Runner{Dir: dir, Log: log.Named("hook")}); err != nil {
+		return fmt.Errorf("hooks: %w", err)
+	}
+	if len(cfg.Gates) > 0 {
+		// A gate is asked every few seconds, and what it last wrote is in the status.
+		if cluster.Gates, err = customgate.New(cfg.Gates, process.Runner{Dir: dir, Log: zap.NewNop()}, cluster.Monitor); err != nil {
+			return fmt.Errorf("gates: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package workflows
+
+import (
+	"cmp"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// open reports whether the calendar's latest answer lets work start now.
+func (u *clusterUpgrade) open(ctx workflow.Context) bool { return u.opening.Covers(workflow.Now(ctx)) }
+
+// openingOf is when a run may start work, at the earliest now or at the given time.
+func openingOf(ctx workflow.Context, run upgrade.Run, at time.Time) (opening upgrade.Opening, err error) {
+	from := workflow.Now(ctx)
+	if at.After(from) {
+		from = at
+	}
+	if opening.From = from; run.Features.Calendar {
+		err = workflow.ExecuteActivity(patientRead(ctx), acts.NextOpening, run, from).Get(ctx, &opening)
+	}
+	opening.After = cmp.Or(opening.After, "its start time")
+	return opening, err
+}
+
+// askCalendar also sets an alarm for the end of the opening, because no other timer need fire then.
+func (u *clusterUpgrade) askCalendar(ctx workflow.Context) error {
+	opening, err := openingOf(ctx, u.Run, u.request.At)
+	if err != nil {
+		return err
+	}
+	u.opening, u.askedAt = opening, workflow.Now(ctx)
+	if until := opening.Until; !until.IsZero() && u.open(ctx) && !until.Equal(u.alarmAt) {
+		u.alarmAt = until
+		workflow.Go(ctx, func(ctx workflow.Context) {
+			if sleepUntil(ctx, until, "the end of the maintenance window", func() bool { return !until.Equal(u.alarmAt) }) == nil && !u.open(ctx) {
+				u.changes++
+				u.callBackWaiters(ctx)
+			}
+		})
+	}
+	return nil
+}
+
+// refreshCalendar lets a freeze that is added to the config take effect in a run that is under way.
+func (u *clusterUpgrade) refreshCalendar(ctx workflow.Context) error {
+	now := workflow.Now(ctx)
+	ended := !u.opening.Until.IsZero() && !now.Before(u.opening.Until)
+	if u.Run.Features.Calendar && (ended || now.Sub(u.askedAt) >= calendarLifetime) {
+		return u.askCalendar(ctx)
+	}
+	return nil
+}
+
+// standDown leaves the cluster as it would be with no upgrade under way, but for the lock and the marks of what is done.
+func (u *clusterUpgrade) standDown(ctx workflow.Context) error {
+	u.Stale = true
+	u.notify(ctx, upgrade.NoticeHeld, u.Status.Subject()+" is held, waiting for "+u.opening.After+", at "+upgrade.Moment(u.opening.From))
+	if err := workflow.ExecuteActivity(patient(ctx), acts.LiftTaints, u.Run).Get(ctx, nil); err != nil {
+		return err
+	}
+	if err := u.releaseSpares(ctx); err != nil && ctx.Err() == nil {
+		u.event(ctx, "spare workers stay for now: %s", describe(err))
+	}
+	return u.liftSilence(ctx)
+}
+
+// awaitOpening asks the calendar again each day, and at any signal, in case the config has changed.
+func (u *clusterUpgrade) awaitOpening(ctx workflow.Context) error {
+	defer u.clearWait()
+	for !u.open(ctx) {
+		u.showWait(u.opening.After, u.opening.From)
+		seen, wakeAt := u.changes, u.opening.From
+		if tomorrow := workflow.Now(ctx).Add(longestCalendarSleep); u.Run.Features.Calendar && tomorrow.Before(wakeAt) {
+			wakeAt = tomorrow
+		}
+		if err := sleepUntil(ctx, wakeAt, u.opening.After, func() bool { return u.changes != seen }); err != nil {
+			return err
+		}
+		if err := u.askCalendar(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
