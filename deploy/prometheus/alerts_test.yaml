@@ -29,37 +29,38 @@ tests:
           - exp_labels: {cluster: prod, severity: warning}
             exp_annotations: {summary: "The latest upgrade of prod cannot be read from Temporal."}
 
+  # These runs ended five minutes short of four days before the test begins.
   - name: a bad ending is told once, for four days
     interval: 5m
     input_series:
-      - {series: 'refit_upgrade_outcome{cluster="prod", outcome="failed", instance="a"}', values: 1x1200}
-      - {series: 'refit_upgrade_outcome{cluster="prod", outcome="failed", instance="b"}', values: 1x1200}
-      - {series: 'refit_upgrade_outcome{cluster="test", outcome="failed"}', values: 0x1200}
-      - {series: 'refit_upgrade_outcome{cluster="test", outcome="completed"}', values: 1x1200}
-      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="prod"}', values: 0x1200}
-      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="test"}', values: 0x1200}
+      - {series: 'refit_upgrade_outcome{cluster="prod", outcome="failed", instance="a"}', values: 1 1}
+      - {series: 'refit_upgrade_outcome{cluster="prod", outcome="failed", instance="b"}', values: 1 1}
+      - {series: 'refit_upgrade_outcome{cluster="test", outcome="failed"}', values: 0 0}
+      - {series: 'refit_upgrade_outcome{cluster="test", outcome="completed"}', values: 1 1}
+      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="prod"}', values: -345300 -345300}
+      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="test"}', values: -345300 -345300}
     alert_rule_test:
       - alertname: RefitUpgradeDidNotComplete
-        eval_time: 95h
+        eval_time: 0m
         exp_alerts:
           - exp_labels: {cluster: prod, severity: warning, outcome: failed}
             exp_annotations: {summary: "The upgrade of prod ended as failed."}
-      - {alertname: RefitUpgradeDidNotComplete, eval_time: 97h}
+      - {alertname: RefitUpgradeDidNotComplete, eval_time: 5m}
 
   - name: so is a breached window
     interval: 5m
     input_series:
-      - {series: 'refit_upgrade_window_breached{cluster="prod"}', values: 1x1200}
-      - {series: 'refit_upgrade_window_breached{cluster="test"}', values: 0x1200}
-      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="prod"}', values: 0x1200}
-      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="test"}', values: 0x1200}
+      - {series: 'refit_upgrade_window_breached{cluster="prod"}', values: 1 1}
+      - {series: 'refit_upgrade_window_breached{cluster="test"}', values: 0 0}
+      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="prod"}', values: -345300 -345300}
+      - {series: 'refit_upgrade_end_timestamp_seconds{cluster="test"}', values: -345300 -345300}
     alert_rule_test:
       - alertname: RefitWindowBreached
-        eval_time: 95h
+        eval_time: 0m
         exp_alerts:
           - exp_labels: {cluster: prod, severity: warning}
             exp_annotations: {summary: "The upgrade of prod had not commenced by its start deadline."}
-      - {alertname: RefitWindowBreached, eval_time: 97h}
+      - {alertname: RefitWindowBreached, eval_time: 5m}
 
   - name: a check counts while it blocks an open run
     interval: 5m

@@ -86,7 +86,7 @@ func (e *Endpoints) Collect(out chan<- prometheus.Metric) {
 	for _, cluster := range e.clusters {
 		reads.Go(func() {
 			record, err := e.latest(ctx, cluster)
-			if err != nil {
+			if err != nil && !errors.Is(err, errNotWorking) {
 				e.log.Warn("a scrape could not read Temporal", zap.String("cluster", cluster), zap.Error(err))
 			}
 			series{out, cluster}.report(record, err == nil)
