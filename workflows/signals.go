@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
@@ -68,6 +69,7 @@ func (u *clusterUpgrade) listen(cancellable workflow.Context) {
 
 func (u *clusterUpgrade) handle(ctx workflow.Context, signal control) {
 	u.changes++
+	u.askedAt = time.Time{} // so that a resume makes a change to the calendar take effect
 	switch signal.Signal {
 	case upgrade.SignalPause:
 		u.setPause(ctx, true, u.Hold)

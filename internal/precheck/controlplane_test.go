@@ -56,3 +56,14 @@ func TestOnlyOneControlPlaneNodeCanBeUnderRepair(t *testing.T) {
 	s.inv.ControlPlaneFaults[0] = upgrade.Fault{Text: "the API server is not ready"}
 	assert.Equal(t, []string{"blocker"}, found(s.Plan(), upgrade.CheckControlPlaneHealth))
 }
+
+func TestASelfManagedControlPlaneWithNoHookToBackItUpIsAWarning(t *testing.T) {
+	s := Snapshot{run: newRun(), inv: inventory("1.33.4", controlPlane("cp1", "1.33.4"))}
+	assert.Empty(t, found(s.Plan(), upgrade.CheckBackup))
+
+	s.run.Features.Hooks[0].Point = upgrade.AfterControlPlane
+	assert.Equal(t, []string{"warning"}, found(s.Plan(), upgrade.CheckBackup))
+
+	s.inv, s.run.Provider.Staged = inventory("1.33.4"), true
+	assert.Empty(t, found(s.Plan(), upgrade.CheckBackup), "a managed one has no nodes")
+}

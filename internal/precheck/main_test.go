@@ -29,6 +29,7 @@ func newRun(options ...option) upgrade.Run {
 	run := upgrade.Run{
 		ID: "run", Cluster: "test", StartedAt: time.Now(), Target: version(sandbox.NewVersion),
 		Policy: upgrade.DefaultPolicy(), Provider: upgrade.Provider{UpdateTimeout: upgrade.Duration(time.Minute)},
+		Features: upgrade.Features{Hooks: []upgrade.Hook{{Point: upgrade.BeforeControlPlane, Name: "backup"}}},
 	}
 	for _, option := range options {
 		option(&run)

@@ -15,10 +15,11 @@ import (
 
 // bridge gives instances their nodes. Its methods are called with the account's lock held.
 type bridge struct {
-	account *Account
-	cluster *sandbox.Cluster
-	ctx     context.Context
-	workers sync.WaitGroup
+	account    *Account
+	cluster    *sandbox.Cluster
+	ctx        context.Context
+	workers    sync.WaitGroup
+	beforeJoin func(context.Context, sandbox.Node) error
 }
 
 // Bridge gives each instance that is in service, now or later, a node in the cluster, whose pool is its group's name.
@@ -44,6 +45,13 @@ func (a *Account) Bridge(cluster *sandbox.Cluster) {
 	instances := slices.Clone(a.instances)
 	a.mu.Unlock()
 	a.awaitNodes(instances)
+}
+
+// BeforeJoin runs the hook before each later instance's node joins. It may block, and an error keeps the node away.
+func (a *Account) BeforeJoin(hook func(context.Context, sandbox.Node) error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.bridge.beforeJoin = hook
 }
 
 func (a *Account) awaitNodes(instances []*instance) {
@@ -75,9 +83,12 @@ func (b *bridge) start(g *group, i *instance) {
 		Name: i.Node, Pool: g.Name, Zone: i.Zone, ControlPlane: g.Role == ControlPlane, ProviderID: "aws:///" + i.Zone + "/" + i.ID,
 		Version: image.Version, Labels: image.Labels, Booting: image.NeverReady,
 	}
+	beforeJoin := b.beforeJoin
 	b.workers.Go(func() {
 		defer close(i.joined)
-		b.retry(func() bool { return b.join(i, node) })
+		if beforeJoin == nil || beforeJoin(b.ctx, node) == nil {
+			b.retry(func() bool { return b.join(i, node) })
+		}
 	})
 }
 

@@ -37,8 +37,9 @@ func TestOnAWS(t *testing.T) {
 		"a cancel leaves no extra instance":                         cancelLeavesNoExtraInstance,
 		"cleanup undoes a terminated surge":                         cleanupUndoesATerminatedSurge,
 	} {
-		t.Run(name, func(t *testing.T) { behaviour(newWorld(t, moto)) })
+		t.Run(name, func(t *testing.T) { behaviour(worldOn(rig.New(t, 0), moto)) })
 	}
+	t.Run("the provider conforms", func(t *testing.T) { conforms(t, moto) })
 }
 
 // world is a sandbox whose nodes come from an account's groups.
@@ -49,9 +50,9 @@ type world struct {
 	oldImage, newImage string
 }
 
-func newWorld(t *testing.T, moto string) *world {
-	t.Helper()
-	w := &world{Rig: rig.New(t, 0), account: cloud.NewAccount(t, moto)}
+func worldOn(r *rig.Rig, moto string) *world {
+	r.T.Helper()
+	w := &world{Rig: r, account: cloud.NewAccount(r.T, moto)}
 	w.account.Bridge(w.Cluster)
 	w.cluster = w.account.AddCluster(rig.Name)
 	w.oldImage, w.newImage = w.account.AddImage(cloud.Image{}), w.account.AddImage(cloud.Image{Version: sandbox.NewVersion})

@@ -1,0 +1,37 @@
+//go:build integration
+
+package aws_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/refit-project/refit/test/cloud"
+	"github.com/refit-project/refit/test/conformance"
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+func conforms(t *testing.T, moto string) {
+	w := worldOn(rig.NewOld(t), moto)
+	w.addGroup(cloud.Group{Name: "masters", Role: cloud.ControlPlane, Desired: 1})
+	w.addGroup(cloud.Group{Name: "nodes", Desired: 3})
+	w.Run(sandbox.Deployment("web", 3))
+	p := conformance.Platform{Rig: w.Rig, ControlPlane: &conformance.Meter{}, Workers: &conformance.Meter{}, MaxUnavailable: 1, Leftovers: w.account.Leftovers}
+	w.account.BeforeJoin(func(ctx context.Context, node sandbox.Node) error {
+		if !node.ControlPlane {
+			return p.Workers.Work(ctx, node.Name)
+		}
+		if err := p.ControlPlane.Work(ctx, node.Name); err != nil {
+			return err
+		}
+		return w.UpgradeControlPlane(ctx, node.Version)
+	})
+	w.Start(rig.Config{Policy: "maxSurge: 0", Cluster: "provider: {autoScaling: {image: {id: " + w.newImage + "}}}", Env: cloud.Environment(w.account.URL)})
+
+	conformance.Run(t, p)
+	assert.Len(t, w.account.Terminations(), 4)
+	w.endedCleanly()
+}
