@@ -5,6 +5,7 @@ export REFIT_TOOLS
 KUBERNETES_VERSIONS := 1.33.4 1.34.3
 TOOLS := etcd=3.4.16 kubernetes-client=1.34.3 temporalio-cli=1.7.0
 MOTO := moto=5.1.22 flask flask-cors
+HOSTS := openssh=10.5p1 bubblewrap=0.11.1
 LINTERS := golangci-lint=2.12.2 docker-compose=5.5.1
 
 # $(call fetch,FOLDER,PACKAGES). A folder counts as fetched only once the stamp in it is there.
@@ -27,7 +28,7 @@ demo: build tools
 test: build tools
 	go test -count=1 -vet=off -parallel 4 -timeout 15m ./...
 
-test-integration: build tools $(REFIT_TOOLS)/moto/.fetched
+test-integration: build tools $(REFIT_TOOLS)/moto/.fetched $(REFIT_TOOLS)/hosts/.fetched
 	go test -count=1 -vet=off -parallel 6 -timeout 30m -p 1 -tags integration ./test/integration/...
 
 # Records the histories that the replay tests use.
@@ -47,6 +48,9 @@ $(REFIT_TOOLS)/kubernetes-%/.fetched:
 
 $(REFIT_TOOLS)/tools/.fetched:
 	$(call fetch,$(@D),$(TOOLS))
+
+$(REFIT_TOOLS)/hosts/.fetched:
+	$(call fetch,$(@D),$(HOSTS))
 
 $(REFIT_TOOLS)/linters/.fetched:
 	$(call fetch,$(@D),$(LINTERS))

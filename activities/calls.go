@@ -1,6 +1,8 @@
 package activities
 
 import (
+	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -40,6 +42,17 @@ func (s session) callProvider(id callID, waitingFor string, work func() error) e
 			return call.err
 		}
 	}
+}
+
+// letProviderReport returns a function whose latest words replace those that the session reports.
+func (s *session) letProviderReport() func(waitingFor string) {
+	var latest atomic.Pointer[string]
+	report := s.Report
+	s.Report = func(wait upgrade.Wait) {
+		wait.WaitingFor = *cmp.Or(latest.Load(), &wait.WaitingFor)
+		report(wait)
+	}
+	return func(waitingFor string) { latest.Store(&waitingFor) }
 }
 
 // outcomeOf says how a call stands, if this process made it.

@@ -15,6 +15,10 @@ type Job struct {
 	Version   upgrade.Version
 	// Attempt is 1, and one more for each worker that died during the work.
 	Attempt int
+	// Turn is the same for every attempt, and new when the run gives a failed node another go.
+	Turn string
+	// Report, unless it is nil, takes words that complete "waiting for ...".
+	Report func(waitingFor string)
 
 	Node       string
 	NodeIP     string
@@ -37,6 +41,13 @@ type InPlace interface {
 	// Attaches reports whether Update finds the one that a dead worker began, and returns its result, so that
 	// it is safe to repeat.
 	Attaches() bool
+}
+
+// Reaching is an InPlace that may be cut off from a machine whose node looks well.
+type Reaching interface {
+	// Unreachable maps the nodes that it cannot reach to words that complete "nodes that are ...". It is called
+	// at every look, so it answers mostly from memory.
+	Unreachable(ctx context.Context, machines []Job) (map[string]string, error)
 }
 
 // ControlPlane moves the control plane as a whole to a version, in one call that dies with its worker.

@@ -52,14 +52,8 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 	if err != nil {
 		return upgrade.Inventory{}, nil, err
 	}
-	inv, nodes, err := cluster.Inventory(ctx, run)
+	inv, nodes, err := s.withReach(ctx, cluster, run)
 	if err != nil {
-		return inv, nil, err
-	}
-	if inv, err = s.withFleet(ctx, run, inv, nodes); err != nil {
-		return inv, nil, err
-	}
-	if err := s.addClaims(ctx, run, inv, nodes); err != nil {
 		return inv, nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -83,6 +77,18 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 		})
 	}
 	return inv, nodes, group.Wait()
+}
+
+// Machines takes a live inventory, and says only whose each machine is.
+func (s *Survey) Machines(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+	inv, nodes, err := cluster.Inventory(ctx, run)
+	if err != nil {
+		return inv, nil, err
+	}
+	if inv, err = s.withFleet(ctx, run, inv, nodes); err != nil {
+		return inv, nil, err
+	}
+	return inv, nodes, s.addClaims(ctx, run, inv, nodes)
 }
 
 // Ask asks the provider afresh whether a machine needs work. One that is down, or in the middle of its

@@ -1,5 +1,92 @@
-// Package kubeadm is a provider.
+// Package kubeadm upgrades kubeadm's hosts in place, over SSH. What runs on them is in scripts/.
 package kubeadm
 
-// Config is its block.
-type Config struct{}
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const defaultTimeout = upgrade.Duration(30 * time.Minute)
+
+// Config is the provider's block in the worker's config.
+type Config struct {
+	SSH ssh.Config `yaml:"ssh"`
+	// Sudo is on unless the user is root.
+	Sudo *bool `yaml:"sudo"`
+	// Addresses replace those that the Nodes report, by node name.
+	Addresses map[string]string `yaml:"addresses"`
+	// Install replaces apt and dnf. It is an argument list, and runs on the host.
+	Install []string `yaml:"install"`
+	// Flags are added to `kubeadm upgrade apply` and `kubeadm upgrade node`.
+	Flags  []string `yaml:"flags"`
+	Reboot bool     `yaml:"reboot"`
+	// Timeout bounds each job on a host. It is 30 minutes if it is not given.
+	Timeout *upgrade.Duration `yaml:"timeout"`
+}
+
+// Cluster is what the provider reads from Kubernetes.
+type Cluster interface {
+	// Machines returns an inventory, and the nodes in the order of its machines.
+	Machines(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error)
+	OldestAPIServer(ctx context.Context) (upgrade.Version, error)
+}
+
+// Provider is a provider.InPlace, Reaching, Staged and Checker. All that it must remember is on the hosts.
+type Provider struct {
+	config  Config
+	cluster Cluster
+	ssh     *ssh.Client
+	log     *zap.Logger
+
+	mu sync.Mutex
+	// members are the control-plane hosts as last seen, so that one can be followed while the API server is away.
+	members map[string]host
+	answers map[string]answer
+}
+
+// New checks the config. Relative paths start in dir.
+func New(config Config, dir string, cluster Cluster, log *zap.Logger) (*Provider, error) {
+	config.Timeout = cmp.Or(config.Timeout, new(defaultTimeout))
+	config.Sudo = cmp.Or(config.Sudo, new(config.SSH.User != "root"))
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	client, err := ssh.New(config.SSH, dir)
+	if err != nil {
+		return nil, fmt.Errorf("ssh: %w", err)
+	}
+	return &Provider{config: config, cluster: cluster, ssh: client, log: log, members: map[string]host{}, answers: map[string]answer{}}, nil
+}
+
+func (c Config) validate() error {
+	if *c.Timeout == 0 {
+		return errors.New("timeout must be more than 0: every job has a deadline")
+	}
+	if c.Install != nil && (len(c.Install) == 0 || c.Install[0] == "") {
+		return errors.New("install names no program: leave it out to use apt or dnf")
+	}
+	for _, flag := range c.Flags {
+		if !strings.HasPrefix(flag, "-") {
+			return fmt.Errorf("flags: %q is not a flag: write each as --name=value", flag)
+		}
+	}
+	for _, node := range slices.Sorted(maps.Keys(c.Addresses)) {
+		if err := ssh.CheckAddress(c.Addresses[node]); err != nil {
+			return fmt.Errorf("addresses.%s: %w", node, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package kubeadm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Check implements provider.Checker. It logs in to every host.
+func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
+	if run.CloudOnly {
+		return nil, nil
+	}
+	inv, hosts, err := p.hosts(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	found := make([][]upgrade.Finding, len(hosts))
+	inParallel(len(hosts), func(i int) { found[i] = p.checkHost(ctx, run, hosts[i]) })
+	return slices.Concat(p.checkRun(run, inv, hosts), slices.Concat(found...)), ctx.Err()
+}
+
+func movesControlPlane(run upgrade.Run) bool {
+	return run.Filter.CoversControlPlane() && !run.Target.IsZero()
+}
+
+// checkRun finds what kubeadm's procedure does not allow.
+func (p *Provider) checkRun(run upgrade.Run, inv upgrade.Inventory, hosts []host) (findings []upgrade.Finding) {
+	block := func(message, advice string, objects ...string) {
+		findings = append(findings, upgrade.Finding{Check: upgrade.CheckPlatform, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects})
+	}
+	if run.Target.Suffix != "" && p.config.Install == nil {
+		block(fmt.Sprintf("the Kubernetes package repositories have no %s", run.Target), "name a plain release, or set provider.kubeadm.install")
+	}
+	oldest := inv.OldestAPIServer()
+	for _, h := range hosts {
+		if !movesControlPlane(run) && schedule.Outdated(run, h.machine) && oldest.Compare(h.Version) < 0 {
+			block(fmt.Sprintf("kubelets would go to %s while an API server is on %s", h.Version, oldest),
+				"upgrade the control plane first, with --role control-plane and neither --node nor --pool", "node/"+h.Node)
+		}
+	}
+	for _, m := range inv.Machines {
+		if m.Role == upgrade.ControlPlane && (m.Ignored || m.ID != "") && movesControlPlane(run) && !m.At(run.Target) && !inv.ControlPlaneAt(run.Target) {
+			block("kubeadm must move every API server, and some are on nodes that are ignored or that another provider replaces",
+				"remove the label refit.dev/ignore, or upgrade those nodes first", "node/"+m.Name)
+		}
+	}
+	return findings
+}
+
+func (p *Provider) checkHost(ctx context.Context, run upgrade.Run, h host) (findings []upgrade.Finding) {
+	add := func(severity upgrade.Severity, message, advice string) {
+		findings = append(findings, upgrade.Finding{Check: upgrade.CheckHosts, Severity: severity, Message: message, Advice: advice, Objects: []string{"node/" + h.Node}})
+	}
+	f, err := p.inspect(ctx, h.Job)
+	isMember := h.Role == upgrade.ControlPlane
+	switch {
+	case errors.Is(err, ssh.ErrHostKey):
+		add(upgrade.Blocker, err.Error(), "find out which key the host should have, and put that one in known_hosts")
+	case errors.Is(err, ssh.ErrUnreachable) && isMember:
+		add(upgrade.Blocker, "a control-plane host is unreachable over SSH: "+err.Error(), "bring it back, or correct its address under provider.kubeadm.addresses")
+	case errors.Is(err, ssh.ErrUnreachable):
+		add(upgrade.Warning, "a host is unreachable over SSH, so it is left alone and counts against maxUnavailable: "+err.Error(),
+			"bring it back, or correct its address under provider.kubeadm.addresses")
+	case err != nil:
+		add(upgrade.Blocker, "refit cannot run commands as root: "+err.Error(), "the user needs the key in its authorized_keys, and sudo without a password or a terminal")
+	}
+	if err != nil {
+		return findings
+	}
+
+	if f.unfinished != "" && !movesControlPlane(run) {
+		add(upgrade.Blocker, fmt.Sprintf("`kubeadm upgrade %s` began and has not succeeded", f.unfinished), "finish it first, with a run that includes the control plane")
+	}
+	if !schedule.Outdated(run, h.machine) && (!isMember || !movesControlPlane(run) || f.finished(run.Target)) {
+		return findings
+	}
+	if h.bootID != "" && f.bootID != h.bootID {
+		add(upgrade.Blocker, "the host that answers has another boot id than the Node reports, so it may be another machine",
+			"correct its address under provider.kubeadm.addresses; if it has just rebooted, try again")
+	}
+	if f.busy {
+		add(upgrade.Warning, "a job of an earlier run is still at work, and this run will wait for it", "its output is under /var/lib/refit/jobs on the host")
+	}
+	for _, problem := range f.problems {
+		add(upgrade.Blocker, problem, "put that right on the host; docs/kubeadm.md lists what a host needs")
+	}
+	return findings
+}

@@ -1,0 +1,120 @@
+package kubeadm
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/survey"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const (
+	// scriptTimeout is how soon a connection that has silently died is given up.
+	scriptTimeout = time.Minute
+	parallelHosts = 32
+	// answerMark sets a script's answer apart from whatever the login shell prints.
+	answerMark = "--- refit ---"
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+// host is a node that this provider answers for.
+type host struct {
+	provider.Job
+	machine upgrade.Machine
+	// bootID is the kubelet's word, and is empty unless the node is healthy.
+	bootID string
+}
+
+// hosts leaves out the nodes that are ignored, or that another provider replaces.
+func (p *Provider) hosts(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []host, error) {
+	inv, nodes, err := p.cluster.Machines(ctx, run)
+	if err != nil {
+		return inv, nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var hosts []host
+	for i := range nodes {
+		h := host{Job: survey.JobFor(run, &nodes[i]), machine: inv.Machines[i]}
+		if h.machine.Ignored || h.machine.ID != "" {
+			continue
+		}
+		if h.machine.Health == upgrade.Healthy {
+			h.bootID = nodes[i].Status.NodeInfo.BootID
+		}
+		if h.Role == upgrade.ControlPlane {
+			p.members[h.Node] = h
+		}
+		hosts = append(hosts, h)
+	}
+	return inv, hosts, nil
+}
+
+// script is shell text. Values enter it only through set and define, which quote them.
+type script struct{ strings.Builder }
+
+func (s *script) set(name, value string) { fmt.Fprintf(s, "%s=%s\n", name, ssh.Quote(value)) }
+
+// define makes a function that runs a command, with the function's arguments added.
+func (s *script) define(name string, command ...string) {
+	fmt.Fprintf(s, "%s() {", name)
+	for _, word := range command {
+		s.WriteString(" " + ssh.Quote(word))
+	}
+	s.WriteString(` "$@"; }` + "\n")
+}
+
+func (s *script) include(files ...string) {
+	for _, file := range files {
+		text, err := scripts.ReadFile("scripts/" + file)
+		if err != nil {
+			panic(err) // the files are compiled in
+		}
+		s.Write(text)
+	}
+}
+
+// run runs a script as root, and returns what it prints.
+func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string, error) {
+	address := cmp.Or(p.config.Addresses[on.Node], on.NodeIP)
+	if address == "" {
+		return "", errors.New("its Node reports no IP address: give it one under addresses")
+	}
+	shell := "sh -s"
+	if *p.config.Sudo {
+		shell = "sudo -n sh -s"
+	}
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	// The braces make the shell read it all first, so a script that is cut short does nothing.
+	output, err := p.ssh.Run(ctx, address, shell, fmt.Sprintf("{\nset -eu\necho %s\n%s\n} </dev/null\n", ssh.Quote(answerMark), s))
+	_, answer, marked := strings.Cut(output, answerMark+"\n")
+	if err == nil && !marked {
+		err = fmt.Errorf("the login does not run `%s`: it may have a forced command", shell)
+	}
+	return answer, err
+}
+
+// inParallel visits the numbers below count.
+func inParallel(count int, visit func(int)) {
+	var group errgroup.Group
+	group.SetLimit(parallelHosts)
+	for i := range count {
+		group.Go(func() error {
+			visit(i)
+			return nil
+		})
+	}
+	_ = group.Wait() // no visit fails
+}

@@ -1,0 +1,119 @@
+package kubeadm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const (
+	// How long it is believed that a host answers, and that it does not.
+	goodNewsLifetime = 5 * time.Minute
+	badNewsLifetime  = time.Minute
+	// refreshLimit is how many old answers one look renews.
+	refreshLimit = parallelHosts
+)
+
+// facts are what scripts/inspect.sh reports.
+type facts struct {
+	bootID string
+	// components has the versions in the manifests of the API server, the controller manager and the scheduler.
+	components []upgrade.Version
+	// unfinished is the verb of a `kubeadm upgrade` that began here and has not succeeded.
+	unfinished string
+	busy       bool
+	problems   []string
+}
+
+func (f facts) finished(target upgrade.Version) bool {
+	return f.unfinished == "" && len(f.components) > 0 &&
+		!slices.ContainsFunc(f.components, func(v upgrade.Version) bool { return v.Compare(target) != 0 })
+}
+
+func (f facts) begun(target upgrade.Version) bool {
+	return f.unfinished != "" || slices.ContainsFunc(f.components, func(v upgrade.Version) bool { return v.Compare(target) == 0 })
+}
+
+// answer is whether a host could be inspected.
+type answer struct {
+	reached bool
+	expires time.Time
+}
+
+// inspect changes nothing on the host.
+func (p *Provider) inspect(ctx context.Context, on provider.Job) (f facts, err error) {
+	var s script
+	s.set("role", string(on.Role))
+	s.set("installer", "")
+	if p.config.Install != nil {
+		s.set("installer", p.config.Install[0])
+	}
+	s.include("host.sh", "inspect.sh")
+	output, err := p.run(ctx, on, &s)
+	if ctx.Err() != nil {
+		return f, errors.Join(ctx.Err(), err)
+	}
+	p.remember(on.Node, err == nil)
+	for line := range strings.Lines(output) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
+		case "boot":
+			f.bootID = value
+		case "component":
+			version, _ := upgrade.ParseVersion(value) // one that cannot be read is not the target
+			f.components = append(f.components, version)
+		case "unfinished":
+			f.unfinished = value
+		case "busy":
+			f.busy = true
+		case "problem":
+			f.problems = append(f.problems, value)
+		}
+	}
+	return f, err
+}
+
+func (p *Provider) remember(node string, reached bool) {
+	lifetime := badNewsLifetime
+	if reached {
+		lifetime = goodNewsLifetime
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.answers[node] = answer{reached, time.Now().Add(lifetime)}
+}
+
+// Unreachable implements provider.Reaching. It asks the hosts that it has never asked, and a few of those whose
+// answers are oldest.
+func (p *Provider) Unreachable(ctx context.Context, machines []provider.Job) (map[string]string, error) {
+	due := p.due(machines)
+	inParallel(len(due), func(i int) { _, _ = p.inspect(ctx, due[i]) }) // it remembers how that went
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	unreachable := map[string]string{}
+	for _, m := range machines {
+		if !p.answers[m.Node].reached {
+			unreachable[m.Node] = "unreachable over SSH"
+		}
+	}
+	return unreachable, ctx.Err()
+}
+
+func (p *Provider) due(machines []provider.Job) []provider.Job {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var unasked, stale []provider.Job
+	for _, m := range machines {
+		if answer, asked := p.answers[m.Node]; !asked {
+			unasked = append(unasked, m)
+		} else if time.Now().After(answer.expires) {
+			stale = append(stale, m)
+		}
+	}
+	slices.SortFunc(stale, func(a, b provider.Job) int { return p.answers[a.Node].expires.Compare(p.answers[b.Node].expires) })
+	return append(unasked, stale[:min(len(stale), refreshLimit)]...)
+}
