@@ -83,7 +83,7 @@ func (h *Host) run(ctx context.Context, argv []string) (string, error) {
 		}
 	case command == "apt-get update":
 		if h.Read(AptKeyring) != SigningKey {
-			return "", errors.New("E: The repository is not signed: EXPKEYSIG")
+			return "", errors.New("the repository is not signed: EXPKEYSIG")
 		}
 		h.indexed = h.minorIn(AptSource)
 	case is("apt-get install -y "):
