@@ -6,6 +6,7 @@ KUBERNETES_VERSIONS := 1.33.4 1.34.3
 TOOLS := etcd=3.4.16 kubernetes-client=1.34.3 temporalio-cli=1.7.0
 MOTO := moto=5.1.22 flask flask-cors
 HOSTS := openssh=10.5p1 bubblewrap=0.11.1
+ALERTMANAGER := github.com/prometheus/alertmanager/cmd/alertmanager@v0.28.1
 LINTERS := golangci-lint=2.12.2 docker-compose=5.5.1
 
 # $(call fetch,FOLDER,PACKAGES). A folder counts as fetched only once the stamp in it is there.
@@ -28,7 +29,7 @@ demo: build tools
 test: build tools
 	go test -count=1 -vet=off -parallel 4 -timeout 15m ./...
 
-test-integration: build tools $(REFIT_TOOLS)/moto/.fetched $(REFIT_TOOLS)/hosts/.fetched
+test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -parallel 6 -timeout 30m -p 1 -tags integration ./test/integration/...
 
 # Records the histories that the replay tests use.
@@ -57,3 +58,15 @@ $(REFIT_TOOLS)/linters/.fetched:
 
 $(REFIT_TOOLS)/moto/.fetched:
 	$(call fetch,$(@D),$(MOTO))
+
+# Prometheus and promtool are Debian's. The package is unpacked and not installed, and apt keeps its lists in the folder,
+# so this needs no root and starts no service. Alertmanager is built, since conda-forge has none, and Debian's reads its
+# templates from /usr/share.
+private-apt = apt-get -qq -o Dir::State::Lists="$(@D)/apt/lists" -o Dir::Cache="$(@D)/apt/cache"
+
+$(REFIT_TOOLS)/monitoring/.fetched:
+	@command -v apt-get >/dev/null || { echo "apt-get is needed; or put prometheus, promtool and alertmanager in $(@D)/bin, and touch $@" >&2; exit 1; }
+	@echo "fetching prometheus and alertmanager"; rm -rf "$(@D)" && mkdir -p "$(@D)/apt/lists/partial" "$(@D)/apt/cache"
+	@cd "$(@D)/apt" && $(private-apt) update && $(private-apt) download prometheus && dpkg -x prometheus_*.deb "$(@D)"
+	@rm -rf "$(@D)/apt" && ln -s usr/bin "$(@D)/bin"
+	@GOBIN="$(@D)/bin" go install -ldflags=-s $(ALERTMANAGER) && touch "$@"
