@@ -43,10 +43,10 @@ type Cluster struct {
 	Adopter      provider.Adopter
 	Machines     provider.InPlace
 	ControlPlane provider.ControlPlane
-	// Stages may be a provider.Delegated.
+	// Stages may be a provider.Delegated, or even a provider.Platform.
 	Stages provider.Staged
 	Spares provider.Reserver
-	// Checkers are those with pre-checks of their own, besides Groups.
+	// Checkers are those with pre-checks of their own, besides Groups and a platform.
 	Checkers []provider.Checker
 
 	// Calendar and Gates are nil where none is configured.
@@ -77,6 +77,12 @@ func (c *Cluster) surveyOf(run upgrade.Run) *survey.Survey {
 func (c *Cluster) newSurvey() *survey.Survey {
 	platform, _ := c.Stages.(provider.Delegated)
 	return survey.New(c.Machines, c.Groups, platform)
+}
+
+// platform is nil unless one rolls the workers.
+func (c *Cluster) platform() provider.Platform {
+	platform, _ := c.Stages.(provider.Platform)
+	return platform
 }
 
 // session is one attempt of an activity on a cluster.
@@ -123,7 +129,7 @@ func (a *Activities) locked(ctx context.Context, run upgrade.Run, work func(sess
 
 // checkCloudOnly is asked at every step, because a workflow's input is not to be trusted with it.
 func (c *Cluster) checkCloudOnly(run upgrade.Run) error {
-	if run.CloudOnly && (!c.AllowCloudOnly || c.Groups == nil) {
+	if run.CloudOnly && (!c.AllowCloudOnly || c.Groups == nil || c.Stages != nil) {
 		return upgrade.Failf(upgrade.BadRequest, "--cloudonly needs a provider that replaces machines, and allowCloudOnly: true for %s in the worker's config", run.Cluster)
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 // RunHook runs a hook of the run as a whole. It is repeated if its worker dies, which the docs ask hooks to allow for.
 func (a *Activities) RunHook(ctx context.Context, run upgrade.Run, hook upgrade.Hook) error {
 	return a.locked(ctx, run, func(s session) error {
-		return s.runHook(ctx, hook, provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target})
+		return s.runHook(ctx, hook, provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Goal()})
 	})
 }
 

@@ -44,7 +44,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	var access []upgrade.Finding
 	if !run.CloudOnly {
 		if access, complete, err = precheck.Access(ctx, s.cluster, run); err != nil || !complete {
-			return upgrade.Plan{Cluster: run.Cluster, To: run.Target, Findings: access}, false, err
+			return upgrade.Plan{Cluster: run.Cluster, To: run.Goal(), Findings: access}, false, err
 		}
 	}
 	tags, cloud, err := checkProviders(ctx, s.config, run)
@@ -53,7 +53,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	}
 	inv, nodes, err := surveyor.Look(ctx, s.cluster, run)
 	// The provider's findings say what is wrong with groups that it cannot even list.
-	if partial := (upgrade.Plan{Cluster: run.Cluster, To: run.Target, Findings: cloud}); upgrade.CauseOf(err) != "" && partial.Blocked() {
+	if partial := (upgrade.Plan{Cluster: run.Cluster, To: run.Goal(), Findings: cloud}); upgrade.CauseOf(err) != "" && partial.Blocked() {
 		return partial, false, nil
 	}
 	if err != nil {
@@ -66,13 +66,25 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	if err != nil {
 		return plan, false, err
 	}
+	// What blocks may be that the provider cannot be asked.
+	if snapshot.Stages, snapshot.Release, err = s.askPlatform(ctx, run); err != nil && !upgrade.Blocked(cloud) {
+		return plan, false, err
+	}
 	alerts, firing := s.checkMonitoring(ctx, run)
 	plan = snapshot.Plan(slices.Concat(access, cloud, alerts)...)
 	plan.Tags, plan.FiringAlerts = tags, firing
-	if s.config.Stages != nil && !plan.Blocked() { // what blocks may be that the provider cannot be asked
-		plan.Stages, err = s.stagesOf(ctx, run)
+	return plan, true, nil
+}
+
+// askPlatform also returns the present release, if the platform has versions of its own.
+func (s session) askPlatform(ctx context.Context, run upgrade.Run) (stages []upgrade.Stage, release upgrade.Version, err error) {
+	if s.config.Stages == nil {
+		return nil, release, nil
 	}
-	return plan, true, err
+	if stages, err = s.stagesOf(ctx, run); err == nil && !run.Release.IsZero() {
+		release, err = s.config.platform().Version(ctx, run)
+	}
+	return stages, release, err
 }
 
 // checkSelection refuses a filter or a topology key that matches nothing.
@@ -97,6 +109,9 @@ func checkProviders(ctx context.Context, config *Cluster, run upgrade.Run) (tags
 	checkers := config.Checkers
 	if config.Groups != nil {
 		checkers = append([]provider.Checker{config.Groups}, checkers...)
+	}
+	if platform := config.platform(); platform != nil {
+		checkers = append([]provider.Checker{platform}, checkers...)
 	}
 	for _, checker := range checkers {
 		if err != nil {

@@ -29,15 +29,33 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	run.Target, run.Filter, run.SkipChecks = request.Version, request.Filter, request.SkipChecks
 	run.Force, run.Interactive = request.Force, request.Interactive
 	run.Features.Calendar = run.Features.Calendar && !slices.Contains(run.SkipChecks, upgrade.CheckCalendar)
-	switch {
-	case run.Target.IsZero() && !run.Provider.Replaces:
-		err = errors.New("--to is missing: give the target version, as in --to 1.34.3")
+	switch err = a.Clusters[run.Cluster].aim(&run); {
+	case err != nil:
 	case run.CloudOnly:
 		run.Policy.SpareWorkers = 0 // nothing is drained, so no pod needs room
 	case run.Policy.SpareWorkers > 0 && !run.Provider.Reserves:
 		err = errors.New("spareWorkers needs a provider that can add workers")
 	}
 	return run, badRequest(ctx, cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces)))
+}
+
+// aim reads the run's target as the cluster's platform would.
+func (c *Cluster) aim(run *upgrade.Run) error {
+	versioning := upgrade.ExactVersions
+	if platform := c.platform(); platform != nil {
+		versioning = platform.Versioning()
+	}
+	switch target := run.Target; {
+	case target.IsZero() && (!run.Provider.Replaces || run.Provider.Delegates):
+		return errors.New("--to is missing: give the target version, as in --to 1.34.3")
+	case versioning == upgrade.MinorVersions:
+		run.Target = target.WithAnyPatch()
+	case target.AnyPatch:
+		return fmt.Errorf("the target %s has no patch number, and this cluster's provider does not pick one: write all three numbers", target)
+	case versioning == upgrade.OwnVersions:
+		run.Target, run.Release = upgrade.Version{}, target
+	}
+	return nil
 }
 
 // PrepareCleanup is Prepare for a run with no target. It only reads the config.
@@ -58,6 +76,7 @@ func (a *Activities) bind(name string, cloudOnly bool) (upgrade.Run, error) {
 	run := upgrade.Run{Cluster: name, Policy: cluster.Policy, CloudOnly: cloudOnly}
 	run.Provider.Replaces, run.Provider.Retags = cluster.Groups != nil, cluster.Tagger != nil
 	run.Provider.Staged, run.Provider.Reserves = cluster.Stages != nil, cluster.Spares != nil
+	run.Provider.Delegates = cluster.platform() != nil
 	run.Features = upgrade.Features{
 		Calendar:        cluster.Calendar != nil,
 		AlertHold:       upgrade.Duration(cluster.Monitor.AlertHold()),

@@ -24,6 +24,11 @@ func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upg
 		if s.held != nil {
 			restored, err = s.held.Restore(ctx)
 		}
+		if platform := s.config.platform(); platform != nil && err == nil {
+			var undone upgrade.Restored
+			undone, err = platform.Restore(ctx, run)
+			restored.Objects, restored.Holds = restored.Objects+undone.Objects, undone.Holds
+		}
 		if err != nil {
 			return err
 		}

@@ -93,9 +93,13 @@ func validateTouchedPools(ctx context.Context, s session, run upgrade.Run) (stri
 		if m.Done && m.Health != upgrade.Healthy {
 			return fmt.Sprintf("node %s, which was upgraded and is now %s", m.Name, m.Health), nil
 		}
-		if m.Done {
+		if m.Done || run.Provider.Delegates { // a platform leaves no mark on what it has rolled
 			pools = append(pools, m.Pool)
 		}
 	}
-	return gate.Cluster(ctx, s.held, "", pools)
+	waitingFor, err := gate.Cluster(ctx, s.held, "", pools)
+	if platform := s.config.platform(); platform != nil && waitingFor == "" && err == nil {
+		return platform.Validate(ctx, run)
+	}
+	return waitingFor, err
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -44,7 +45,30 @@ func (s session) sparesReady(ctx context.Context, run upgrade.Run) (string, erro
 }
 
 func (s session) nodeOfSpare(ctx context.Context, spare upgrade.Spare) (*corev1.Node, error) {
-	return s.nodeOf(ctx, spare.ID)
+	if s.config.Groups != nil {
+		return s.nodeOf(ctx, spare.ID)
+	}
+	if spare.Node == "" {
+		return nil, nil
+	}
+	node, err := s.cluster.Node(ctx, spare.Node)
+	if upgrade.CauseOf(err) == upgrade.NodeGone {
+		return nil, nil
+	}
+	return node, err
+}
+
+func (s session) releaseSpare(ctx context.Context, run upgrade.Run, spare upgrade.Spare) error {
+	if s.config.Groups != nil {
+		return s.retire(ctx, run, spare.ID, s.config.Spares.Release)
+	}
+	if spare.Node != "" {
+		err := s.empty(ctx, NodeJob{Run: run, Node: schedule.Start{Name: spare.Node, ID: spare.ID}})
+		if err != nil && upgrade.CauseOf(err) != upgrade.NodeGone {
+			return err
+		}
+	}
+	return s.await(ctx, run, spare.ID, s.config.Spares.Release)
 }
 
 // ReleaseSpares drains and destroys every spare worker. A repeat finds fewer of them.
@@ -71,7 +95,7 @@ func (s session) releaseSpares(ctx context.Context, run upgrade.Run) (released i
 		if err != nil || len(spares) == 0 {
 			return released, err
 		}
-		if err := s.retire(ctx, run, spares[0].ID, provider.Release); err != nil {
+		if err := s.releaseSpare(ctx, run, spares[0]); err != nil {
 			return released, fmt.Errorf("removing the spare worker %s: %w", spares[0].ID, err)
 		}
 		released++

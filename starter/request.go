@@ -83,7 +83,7 @@ func (f *requestFlags) build(args []string) (request upgrade.Request, err error)
 	request = f.request
 	request.Cluster = clusterArg(args)
 	if f.flags.Changed("to") {
-		if request.Version, err = upgrade.ParseVersion(f.to); err != nil {
+		if request.Version, err = upgrade.ParseTarget(f.to); err != nil {
 			return request, fmt.Errorf("--to: %w", err)
 		}
 	}

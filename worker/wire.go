@@ -11,13 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/aws"
-	"github.com/refit-project/refit/internal/aws/adopt"
-	"github.com/refit-project/refit/internal/aws/tags"
 	"github.com/refit-project/refit/internal/config"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/notify"
-	"github.com/refit-project/refit/internal/provider/autoscaling"
 	"github.com/refit-project/refit/internal/provider/command"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -80,33 +76,13 @@ func wireCluster(ctx context.Context, name string, cfg *config.Cluster, dir stri
 			return nil, fmt.Errorf("provider.clusterAPI: %w", err)
 		}
 	}
-	if cfg.AWS != nil || cfg.Provider.AutoScaling != nil {
+	if cfg.Provider.OpenShift != nil {
+		if err := wireOpenShift(cluster, *cfg.Provider.OpenShift); err != nil {
+			return nil, fmt.Errorf("provider.openShift: %w", err)
+		}
+	}
+	if cfg.AWS != nil || cfg.Provider.AutoScaling != nil || cfg.Provider.EKS != nil {
 		return cluster, wireAWS(ctx, cluster, name, cfg, dir, log)
 	}
 	return cluster, nil
-}
-
-func wireAWS(ctx context.Context, cluster *activities.Cluster, name string, cfg *config.Cluster, dir string, log *zap.Logger) error {
-	account := cmp.Or(cfg.AWS, &config.AWS{})
-	clients, err := aws.Load(ctx, account.Config, log.Named("aws"))
-	if err != nil {
-		return err
-	}
-	name = cmp.Or(account.ClusterName, name)
-	if cfg.Provider.AutoScaling != nil {
-		if cluster.Groups, err = autoscaling.New(*cfg.Provider.AutoScaling, clients, name); err != nil {
-			return fmt.Errorf("provider.autoScaling: %w", err)
-		}
-	}
-	if len(account.Tags) > 0 {
-		if cluster.Tagger, err = tags.New(account.Tags, clients, name); err != nil {
-			return fmt.Errorf("aws.tags: %w", err)
-		}
-	}
-	if account.Adopt != nil {
-		if cluster.Adopter, err = adopt.New(*account.Adopt, dir, clients, name); err != nil {
-			return fmt.Errorf("aws.adopt: %w", err)
-		}
-	}
-	return nil
 }

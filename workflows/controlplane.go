@@ -43,7 +43,7 @@ func (u *clusterUpgrade) moveAPIServers(ctx workflow.Context) (err error) {
 	if err := workflow.ExecuteActivity(patient(ctx), acts.AwaitControlPlane, u.Run, u.Run.Policy.ReadyTimeout).Get(ctx, nil); err != nil {
 		return doing("upgrading the control plane", err)
 	}
-	u.event(ctx, "the control plane is on %s", u.Run.Target)
+	u.event(ctx, "the control plane is on %s", u.Run.Goal())
 	return nil
 }
 

@@ -73,9 +73,15 @@ func (f *fakeCluster) do(c *call) any {
 		return f.alert
 	case "NextStage":
 		if len(f.stages) > 0 && f.stages[0].Phase == c.args[1] {
-			return f.stages[0]
+			return activities.Staging{Next: &f.stages[0], Pending: len(f.stages)}
 		}
+		return activities.Staging{Pending: len(f.stages)}
+	case "SuspendStage":
+		return len(f.stages)
 	case "FollowStage":
+		if f.stages[0].Suspendable && f.alert != "" {
+			return activities.Followed{Alerted: true}
+		}
 		f.stages = f.stages[1:]
 	case "NextMachines":
 		return activities.Next{Decision: schedule.Decide(run, f.Inventory, c.args[1].(schedule.State))}

@@ -25,7 +25,7 @@ func (u *clusterUpgrade) conclude(ctx workflow.Context, err error) {
 		set(upgrade.Failed, u.describeFailures(), again)
 	case err != nil && ctx.Err() != nil:
 		reason := u.describeFailures()
-		if u.Status.Phase == upgrade.PhaseControlPlane && !temporal.IsCanceledError(err) { // it ran on, and then failed
+		if reason == "" && !temporal.IsCanceledError(err) { // what had begun ran on, and then failed
 			reason = describe(err)
 		}
 		set(upgrade.Cancelled, reason, "Run the same command again to finish the job.")

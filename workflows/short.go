@@ -43,7 +43,7 @@ func PlanUpgrade(ctx workflow.Context, request upgrade.Request) (upgrade.Plan, e
 
 // preview runs the pre-checks without the lock.
 func preview(ctx workflow.Context, run upgrade.Run) (upgrade.Plan, error) {
-	plan := upgrade.Plan{Cluster: run.Cluster, To: run.Target}
+	plan := upgrade.Plan{Cluster: run.Cluster, To: run.Goal()}
 	if err := identify(ctx, &run); err != nil {
 		plan.Findings = []upgrade.Finding{unreachable(run, err)}
 		return plan, nil

@@ -4,26 +4,46 @@ import (
 	"fmt"
 	"slices"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
+// followPlatform is the step for a platform's stages after the control plane's.
+func (u *clusterUpgrade) followPlatform(ctx workflow.Context) (err error) {
+	if u.Run.Provider.Delegates && len(u.Failures) == 0 {
+		_, err = u.followStages(ctx)
+	}
+	return err
+}
+
 // followStages takes a provider's stages of the present phase, in order, and reports whether there were any.
-// A stage that has begun is seen through, whatever happens to the run.
 func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
 	var finished []string
 	for {
-		var stage *upgrade.Stage
-		if err := workflow.ExecuteActivity(patient(ctx), acts.NextStage, u.Run, u.Status.Phase).Get(ctx, &stage); err != nil || stage == nil {
-			return len(finished) > 0, err
+		var staging activities.Staging
+		if err := workflow.ExecuteActivity(patient(ctx), acts.NextStage, u.Run, u.Status.Phase).Get(ctx, &staging); err != nil {
+			return true, err
+		}
+		if len(finished) > 0 {
+			u.countRolled(staging.Pending)
+		}
+		u.Status.Pending = staging.Pending
+		stage := staging.Next
+		if stage == nil {
+			return len(finished) > 0, nil
 		}
 		if slices.Contains(finished, stage.ID) {
 			return true, fmt.Errorf("%s was upgraded, and its provider says that it still needs to be", stage.Name)
 		}
 		now, err := u.turnIsNow(ctx)
 		if now {
-			err, finished = u.followStage(uncancellable(ctx), *stage), append(finished, stage.ID)
+			var done bool
+			if done, err = u.followStage(ctx, *stage); done {
+				finished = append(finished, stage.ID)
+			}
 		}
 		if err != nil {
 			return true, err
@@ -31,13 +51,42 @@ func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
 	}
 }
 
-func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) error {
+// followStage sees a stage through, whatever happens to the run, unless it is one that can be suspended.
+func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) (done bool, err error) {
 	u.event(ctx, "upgrading %s", stage.Name)
-	u.Status.Stage = stage.Name
-	defer func() { u.Status.Stage = "" }()
-	if err := workflow.ExecuteActivity(patient(ctx), acts.FollowStage, u.Run, stage).Get(ctx, nil); err != nil {
-		return doing("upgrading "+stage.Name, err)
+	u.Status.Stage = &stage
+	defer func() { u.Status.Stage = nil }()
+
+	steady := uncancellable(ctx)
+	followCtx, stop := workflow.WithCancel(steady)
+	answer := workflow.ExecuteActivity(patient(followCtx), acts.FollowStage, u.Run, u.Found.Alerts, stage)
+	if stage.Suspendable {
+		_ = workflow.Await(ctx, func() bool { return answer.IsReady() || u.atRest(ctx) }) // a cancel stops it too
+		stop()
 	}
-	u.event(ctx, "upgraded %s", stage.Name)
-	return nil
+	var followed activities.Followed
+	if err = answer.Get(steady, &followed); err != nil && !temporal.IsCanceledError(err) {
+		return false, doing("upgrading "+stage.Name, err)
+	}
+	for _, note := range followed.Notes {
+		u.event(ctx, "%s", note)
+	}
+	if err == nil && !followed.Alerted {
+		u.event(ctx, "upgraded %s", stage.Name)
+		return true, nil
+	}
+
+	var pending int
+	if err := workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, stage).Get(steady, &pending); err != nil {
+		return false, doing("suspending "+stage.Name, err)
+	}
+	u.countRolled(pending)
+	u.event(ctx, "suspended %s", stage.Name)
+	return false, ctx.Err()
+}
+
+// countRolled credits a platform with the machines that no longer need an update.
+func (u *clusterUpgrade) countRolled(pending int) {
+	u.Status.Done += max(0, u.Status.Pending-pending)
+	u.Status.Pending = pending
 }

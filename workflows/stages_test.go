@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/refit-project/refit/internal/calendar"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -26,7 +27,7 @@ func TestAPauseAndACancelTakeEffectBetweenStages(t *testing.T) {
 
 	s.ends(upgrade.Cancelled)
 	assert.Equal(t, "Restore()@0 FollowStage(cp1)@0 FollowStage(cp2)@30 Restore()@40", s.story("FollowStage", "Cordon", "Restore"))
-	assert.Equal(t, "the control plane on cp2", during.Stage)
+	assert.Equal(t, "the control plane on cp2", during.Stage.Name)
 }
 
 func TestAFailedStageStopsTheRun(t *testing.T) {
@@ -48,4 +49,46 @@ func TestAProviderThatAttachesIsCalledAgainAtOnceAsOftenAsWorkersDie(t *testing.
 	s.cluster.provider.Attaches, s.fails["UpdateMachine"] = true, []error{errWorkerDied, errWorkerDied}
 	s.ends(upgrade.Completed)
 	assert.Equal(t, "UpdateMachine(w1)@4 UpdateMachine(w1)@10 UpdateMachine(w1)@16", s.story("UpdateMachine", "AwaitInterruptedUpdate"))
+}
+
+// delegating has a platform roll two pools, the second of which can be suspended, and then an add-on.
+func delegating(t *testing.T) *scene {
+	s := newScene(t, 1, 1)
+	s.stage("cp")
+	s.cluster.provider.Delegates = true
+	s.cluster.stages = append(s.cluster.stages,
+		upgrade.Stage{ID: "a", Phase: upgrade.PhaseNodes}, upgrade.Stage{ID: "b", Phase: upgrade.PhaseNodes, Suspendable: true}, upgrade.Stage{ID: "dns", Phase: upgrade.PhaseAddOns})
+	return s
+}
+
+func TestAPlatformsPoolsGoBeforeRefitsOwnNodesAndItsAddOnsLast(t *testing.T) {
+	s := delegating(t)
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "FollowStage(cp)@0 FollowStage(a)@10 FollowStage(b)@20 Cordon(w1)@30 FollowStage(dns)@40", s.story("FollowStage", "SuspendStage", "Cordon"))
+}
+
+func TestAPauseOrACancelSuspendsAStageThatAllowsIt(t *testing.T) {
+	s := delegating(t)
+	s.signal(22*minute, "pause")
+	s.signal(hour, "resume")
+	s.signal(65*minute, "cancel")
+	s.ends(upgrade.Cancelled)
+	assert.Equal(t, "FollowStage(cp)@0 FollowStage(a)@10 FollowStage(b)@20 SuspendStage(b)@22 FollowStage(b)@60 SuspendStage(b)@65", s.story("FollowStage", "SuspendStage"))
+	assert.LessOrEqual(t, s.last("FollowStage").ended, s.last("SuspendStage").began, "nothing takes it up again behind the suspension")
+	s.restored()
+}
+
+func TestAnAlertOrAWindowsEndSuspendsItToo(t *testing.T) {
+	s := delegating(t)
+	s.cluster.features.AlertHold, s.takes["AwaitAlerts"] = upgrade.Duration(hour), 20*minute
+	s.at(25*minute, func() { s.cluster.alert = diskAlert })
+	s.at(45*minute, func() { s.cluster.alert = "" })
+	s.ends(upgrade.Completed)
+	assert.Contains(t, s.story("FollowStage", "SuspendStage"), "FollowStage(b)@20 SuspendStage(b)@30 FollowStage(b)@50")
+
+	s = delegating(t)
+	s.cluster.features.Calendar, s.takes["FollowStage"] = true, 12*minute
+	s.setCalendar(calendar.Window{From: "12:00", To: "12:45"})
+	s.ends(upgrade.Completed)
+	assert.Contains(t, s.story("FollowStage", "SuspendStage"), "FollowStage(b)@24 SuspendStage(b)@30 FollowStage(b)@1440")
 }

@@ -43,7 +43,7 @@ func (u *clusterUpgrade) awaitStartTime(ctx workflow.Context) error {
 func (u *clusterUpgrade) bind(ctx workflow.Context) error {
 	run, err := prepare(ctx, acts.Prepare, u.request)
 	if err == nil {
-		u.Run, u.Status.Cluster, u.request.Cluster = run, run.Cluster, run.Cluster
+		u.Run, u.Status.Cluster, u.Status.Version, u.request.Cluster = run, run.Cluster, run.Goal(), run.Cluster
 	}
 	return err
 }

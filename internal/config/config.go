@@ -21,10 +21,6 @@ import (
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
-	"github.com/refit-project/refit/internal/provider/autoscaling"
-	"github.com/refit-project/refit/internal/provider/clusterapi"
-	"github.com/refit-project/refit/internal/provider/command"
-	"github.com/refit-project/refit/internal/provider/kubeadm"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -55,30 +51,6 @@ type Cluster struct {
 	Gates        []customgate.Gate `yaml:"gates"`
 }
 
-// Provider says how the cluster's machines are updated. With none, the cluster can only be planned.
-type Provider struct {
-	// Command updates the nodes that are in no Auto Scaling group.
-	Command     *command.Config     `yaml:"command"`
-	AutoScaling *autoscaling.Config `yaml:"autoScaling"`
-	ClusterAPI  *clusterapi.Config  `yaml:"clusterAPI"`
-	Kubeadm     *kubeadm.Config     `yaml:"kubeadm"`
-}
-
-// Replaces reports whether a provider replaces machines at refit's pace, and so can surge.
-func (p Provider) Replaces() bool { return p.AutoScaling != nil || p.ClusterAPI != nil }
-
-func (p Provider) updatesInPlace() bool { return p.Command != nil || p.Kubeadm != nil }
-
-func (p Provider) validate() error {
-	switch {
-	case p.Command != nil && p.Kubeadm != nil:
-		return errors.New("provider: command and kubeadm both update nodes in place; keep one")
-	case p.ClusterAPI != nil && (p.AutoScaling != nil || p.updatesInPlace()):
-		return errors.New("provider: clusterAPI owns every machine, and cannot be combined with another provider")
-	}
-	return nil
-}
-
 // AWS says where the cluster's cloud resources are, and what may be done to them.
 type AWS struct {
 	aws.Config `yaml:",inline"`
@@ -96,9 +68,9 @@ func (c *Cluster) UnmarshalYAML(decode func(any) error) error {
 		return err
 	}
 	// Surge changes the defaults, which the block may then override once more. With it no node need be out of
-	// service, unless some are updated in place.
+	// service, unless some are updated in place or by a platform.
 	c.Policy.MaxSurge = upgrade.Amount{Value: 1}
-	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.updatesInPlace() {
+	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.updatesInPlace() || c.Provider.EKS != nil {
 		return err
 	}
 	c.Policy.MaxUnavailable = upgrade.Amount{}

@@ -1,6 +1,7 @@
 package precheck
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ var checks = []check{
 	maxUnavailable,
 	unknownPools,
 	bypassesBudgets,
+	notHonoured,
 	nodesLeftAlone,
 }
 
@@ -81,11 +83,12 @@ func (s *Snapshot) Plan(findings ...upgrade.Finding) upgrade.Plan {
 	}
 	plan := upgrade.Plan{
 		Cluster:        s.run.Cluster,
-		From:           s.inv.OldestAPIServer(),
-		To:             s.run.Target,
+		From:           cmp.Or(s.Release, s.inv.OldestAPIServer()),
+		To:             s.run.Goal(),
 		ControlPlane:   v.movesAPIServer(),
 		MaxUnavailable: v.limits.Total,
 		MaxSurge:       v.limits.Surge,
+		Stages:         s.Stages,
 		Pools:          v.pools(),
 		Findings:       report(s.run, findings),
 	}

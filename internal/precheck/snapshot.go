@@ -22,6 +22,10 @@ import (
 
 // Snapshot is everything that the checks look at.
 type Snapshot struct {
+	// Stages are the provider's. Release is where a platform with versions of its own stands.
+	Stages  []upgrade.Stage
+	Release upgrade.Version
+
 	run   upgrade.Run
 	inv   upgrade.Inventory
 	rules drain.Rules

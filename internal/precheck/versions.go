@@ -66,5 +66,8 @@ func (v *view) providerMovesControlPlane() bool {
 
 // movesAPIServer reports whether the run changes the version of at least one API server.
 func (v *view) movesAPIServer() bool {
+	if !v.run.Release.IsZero() {
+		return slices.ContainsFunc(v.Stages, func(stage upgrade.Stage) bool { return stage.Phase == upgrade.PhaseControlPlane })
+	}
 	return !v.run.CloudOnly && !v.inv.ControlPlaneAt(v.run.Target) && (v.providerMovesControlPlane() || v.updates(upgrade.ControlPlane))
 }

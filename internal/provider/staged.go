@@ -24,6 +24,26 @@ type Delegated interface {
 	Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error)
 }
 
+// Platform is a Delegated that rolls the workers too, one pool to a stage. It heeds the run's filter of pools and roles.
+type Platform interface {
+	Delegated
+	Checker
+	Versioning() upgrade.Versioning
+	// Version is the one that the control plane has last reached, of the platform's own kind.
+	Version(ctx context.Context, run upgrade.Run) (upgrade.Version, error)
+	// Validate is the platform's part of the post-check. It changes nothing.
+	Validate(ctx context.Context, run upgrade.Run) (string, error)
+	// Restore undoes every temporary change, of any run, but for the holds that keep the platform from rolling on
+	// by itself, which it puts in place and names. The run may have no target.
+	Restore(ctx context.Context, run upgrade.Run) (upgrade.Restored, error)
+}
+
+// Suspender is a Platform with stages that can be stopped midway. Advance takes such a stage up again.
+type Suspender interface {
+	// Suspend keeps the stage from starting any more nodes, and waits for those in flight.
+	Suspend(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (string, error)
+}
+
 // Checker has pre-checks of its own.
 type Checker interface {
 	// Check changes nothing. What it finds wrong is a finding, and an error means that it could not look.

@@ -34,6 +34,17 @@ func LimitsOf(policy upgrade.Policy, inv upgrade.Inventory) Limits {
 	return limits
 }
 
+// RoomIn is how many workers of a pool a platform may take down, given those that are down in other pools: it counts
+// the pool's own itself. If that is none, it says why.
+func RoomIn(policy upgrade.Policy, inv upgrade.Inventory, pool string) (room int, blocked string) {
+	b := newBudget(policy, inv, State{})
+	elsewhere := len(b.down) - b.byPool[pool]
+	if elsewhere > 0 && elsewhere >= b.limits.Total {
+		return 0, b.explain(upgrade.Machine{Pool: pool})
+	}
+	return max(1, min(b.limits.Pools[pool], b.limits.Total-elsewhere)), ""
+}
+
 func counts(m upgrade.Machine) bool { return isWorker(m) && !m.Ignored }
 
 // budget tracks the workers that are out of service while a decision is made.

@@ -42,7 +42,7 @@ func stages(w io.Writer, all []upgrade.Stage) {
 	number := 0
 	capped(w, all, func(stage upgrade.Stage) {
 		number++
-		Printf(w, "stage %d: %s", number, stage.Name)
+		Printf(w, "stage %d: %s; %s", number, stage.Name, stage.Stopping())
 	})
 	if len(all) > 0 {
 		fmt.Fprintln(w)
@@ -67,6 +67,9 @@ func verdict(w io.Writer, plan upgrade.Plan) {
 		}
 	} else if slices.ContainsFunc(plan.Pools, func(pool upgrade.PoolPlan) bool { return pool.Group != nil && pool.Group.Stale }) {
 		work = append(work, "what the groups launch")
+	}
+	if len(work) == 0 && len(plan.Stages) > 0 {
+		work = append(work, "what is left in "+upgrade.Count(len(plan.Stages), "stage"))
 	}
 	if len(plan.Tags) > 0 {
 		work = append(work, "the tags")

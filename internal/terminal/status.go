@@ -35,8 +35,8 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 	} else {
 		Printf(w, "  nodes: %d done, %d in flight, %d pending, %d failed", status.Done, len(status.InFlight), status.Pending, len(status.Failed))
 	}
-	if status.Stage != "" {
-		Printf(w, "  upgrading %s", status.Stage)
+	if status.Stage != nil {
+		Printf(w, "  upgrading %s: %s", status.Stage.Name, status.Stage.Stopping())
 	}
 	if status.WaitingFor != "" {
 		Printf(w, "%s %s", markWaiting, waiting(status.Wait))

@@ -48,6 +48,9 @@ const (
 	CheckPlatformPaused     Check = "platform-paused"
 	CheckOtherRollout       Check = "other-rollout"
 	CheckNotHandled         Check = "not-handled"
+	CheckPlatformHealth     Check = "platform-health"
+	CheckUpgradeable        Check = "upgradeable"
+	CheckNotHonoured        Check = "not-honoured"
 	CheckAlerts             Check = "alerts"
 	CheckDependencies       Check = "dependencies"
 	CheckBackup             Check = "backup"
@@ -63,7 +66,7 @@ func WaivableChecks() []Check {
 		CheckUndrainable, CheckReturningPods, CheckUnprotected, CheckWebhooks, CheckPinnedVolumes, CheckCapacity,
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
 		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled, CheckAlerts, CheckDependencies, CheckBackup,
-		CheckCalendar,
+		CheckCalendar, CheckPlatformHealth, CheckUpgradeable, CheckNotHonoured,
 	}
 }
 

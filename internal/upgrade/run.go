@@ -1,6 +1,9 @@
 package upgrade
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Run is a request bound to one cluster and one policy. Every activity gets it.
 type Run struct {
@@ -10,8 +13,10 @@ type Run struct {
 	StartedAt  time.Time `json:"startedAt"`
 	Cluster    string    `json:"cluster"`
 	// ClusterUID is the UID of kube-system, so that a changed kubeconfig cannot redirect the run.
-	ClusterUID  string  `json:"clusterUid,omitempty"`
-	Target      Version `json:"target"`
+	ClusterUID string  `json:"clusterUid,omitempty"`
+	Target     Version `json:"target"`
+	// Release takes the place of Target on a platform with versions of its own.
+	Release     Version `json:"release,omitzero"`
 	Filter      Filter  `json:"filter,omitzero"`
 	Force       bool    `json:"force,omitempty"`
 	CloudOnly   bool    `json:"cloudOnly,omitempty"`
@@ -23,6 +28,9 @@ type Run struct {
 	Provider   Provider `json:"provider"`
 	Features   Features `json:"features,omitzero"`
 }
+
+// Goal is the version that was asked for, of either kind.
+func (r Run) Goal() Version { return cmp.Or(r.Release, r.Target) }
 
 // Provider is what workflows may know about a cluster's providers.
 type Provider struct {
@@ -42,6 +50,8 @@ type Provider struct {
 	ControlPlaneTimeout Duration `json:"controlPlaneTimeout,omitempty"`
 	// Staged means that a provider upgrades the control plane, and perhaps more, in stages.
 	Staged bool `json:"staged,omitempty"`
+	// Delegates means that a platform rolls workers too, in its stages.
+	Delegates bool `json:"delegates,omitempty"`
 }
 
 // UpdatesMachines reports whether a provider can update a machine.

@@ -1,7 +1,6 @@
 package upgrade
 
 // Stage is a piece of work that a provider begins and then follows, such as one host's `kubeadm upgrade`.
-// A pause or a cancel takes effect between stages.
 type Stage struct {
 	// ID is the provider's own, and is the same for as long as the stage is left to do.
 	ID string `json:"id"`
@@ -10,9 +9,35 @@ type Stage struct {
 	Phase Phase  `json:"phase"`
 	// Timeout bounds the stage.
 	Timeout Duration `json:"timeout"`
+	// Pool is set if the stage rolls one pool's workers. refit then fills in MaxUnavailable before it is advanced.
+	Pool           string `json:"pool,omitempty"`
+	MaxUnavailable int    `json:"maxUnavailable,omitempty"`
+	// Suspendable means that a pause, a cancel, an alert or a window's end can stop it midway.
+	Suspendable bool `json:"suspendable,omitempty"`
 	// Begun means that it is under way or was tried before, so that what it has disturbed must not keep it waiting.
 	Begun bool `json:"begun,omitempty"`
 }
+
+// Stopping says what a pause or a cancel can do while the stage is under way.
+func (s Stage) Stopping() string {
+	if s.Suspendable {
+		return "a pause or a cancel lets the nodes in flight finish, and holds the rest"
+	}
+	return "a pause or a cancel takes effect only when it has ended"
+}
+
+// Versioning is how a platform names the versions that it can be asked for.
+type Versioning string
+
+// The kinds of Versioning.
+const (
+	// ExactVersions are Kubernetes's own, with all three numbers.
+	ExactVersions Versioning = ""
+	// MinorVersions are Kubernetes's minors: the platform picks the patch.
+	MinorVersions Versioning = "minor"
+	// OwnVersions are the platform's releases, which say nothing of Kubernetes's version.
+	OwnVersions Versioning = "own"
+)
 
 // Claim is a platform's word on a node that is its own.
 type Claim struct {

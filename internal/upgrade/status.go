@@ -28,6 +28,7 @@ const (
 	PhasePrepare      Phase = "prepare"
 	PhaseControlPlane Phase = "control-plane"
 	PhaseNodes        Phase = "nodes"
+	PhaseAddOns       Phase = "add-ons"
 	PhaseRelease      Phase = "release"
 	PhaseRetag        Phase = "retag"
 	PhasePostcheck    Phase = "post-check"
@@ -41,7 +42,7 @@ const (
 // Phases lists every phase.
 func Phases() []Phase {
 	return []Phase{
-		PhaseScheduled, PhaseLock, PhasePrecheck, PhasePrepare, PhaseControlPlane, PhaseNodes, PhaseRelease, PhaseRetag, PhasePostcheck,
+		PhaseScheduled, PhaseLock, PhasePrecheck, PhasePrepare, PhaseControlPlane, PhaseNodes, PhaseAddOns, PhaseRelease, PhaseRetag, PhasePostcheck,
 		PhaseAdopt, PhaseRestore, PhaseFinished,
 	}
 }
@@ -68,8 +69,8 @@ type Status struct {
 	NextMove time.Time `json:"nextMove,omitzero"`
 	// WindowBreached means that the run failed because it had not commenced by its start deadline.
 	WindowBreached bool `json:"windowBreached,omitempty"`
-	// Stage names the provider's stage that is under way.
-	Stage string `json:"stage,omitempty"`
+	// Stage is the provider's stage that is under way.
+	Stage *Stage `json:"stage,omitempty"`
 
 	Done     int          `json:"done"`
 	Pending  int          `json:"pending"`

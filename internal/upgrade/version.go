@@ -14,7 +14,11 @@ type Version struct {
 	Major, Minor, Patch int
 	// Suffix is the vendor's part, with its leading "-" or "+".
 	Suffix string
+	// AnyPatch is set in a target such as v1.34, for a platform that picks the patch itself.
+	AnyPatch bool
 }
+
+var minorPattern = regexp.MustCompile(`^v?\d{1,4}\.\d{1,4}$`)
 
 var versionPattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})([-+][0-9A-Za-z.+-]{1,100})?$`)
 
@@ -31,9 +35,26 @@ func ParseVersion(text string) (Version, error) {
 	return Version{Major: number(parts[1]), Minor: number(parts[2]), Patch: number(parts[3]), Suffix: parts[4]}, nil
 }
 
+// ParseTarget is ParseVersion that also reads a version with no patch number.
+func ParseTarget(text string) (Version, error) {
+	if !minorPattern.MatchString(text) {
+		return ParseVersion(text)
+	}
+	v, err := ParseVersion(text + ".0")
+	return v.WithAnyPatch(), err
+}
+
+// WithAnyPatch keeps only the major and minor numbers.
+func (v Version) WithAnyPatch() Version {
+	return Version{Major: v.Major, Minor: v.Minor, AnyPatch: true}
+}
+
 func (v Version) String() string {
-	if v.IsZero() {
+	switch {
+	case v.IsZero():
 		return "unknown"
+	case v.AnyPatch:
+		return fmt.Sprintf("v%d.%d", v.Major, v.Minor)
 	}
 	return fmt.Sprintf("v%d.%d.%d%s", v.Major, v.Minor, v.Patch, v.Suffix)
 }
@@ -43,6 +64,9 @@ func (v Version) IsZero() bool { return v == Version{} }
 
 // Compare orders versions by their numbers. Unlike semver, it does not rank v1.34.3-eks-1 below v1.34.3.
 func (v Version) Compare(other Version) int {
+	if v.AnyPatch || other.AnyPatch {
+		return v.CompareMinor(other)
+	}
 	return cmp.Or(v.CompareMinor(other), cmp.Compare(v.Patch, other.Patch))
 }
 
@@ -69,7 +93,7 @@ func (v Version) MarshalText() ([]byte, error) {
 func (v *Version) UnmarshalText(text []byte) (err error) {
 	*v = Version{}
 	if len(text) > 0 {
-		*v, err = ParseVersion(string(text))
+		*v, err = ParseTarget(string(text))
 	}
 	return err
 }

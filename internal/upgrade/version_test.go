@@ -84,3 +84,14 @@ func TestTheControlPlaneIsAtTheTargetOnlyWhenEveryAPIServerIs(t *testing.T) {
 	assert.False(t, servers().ControlPlaneAt(target))
 	assert.Equal(t, old, servers(target, old, bare).OldestAPIServer())
 }
+
+func TestATargetWithNoPatchIsSatisfiedByAnyPatchOfItsMinor(t *testing.T) {
+	var target upgrade.Version
+	require.NoError(t, target.UnmarshalText([]byte("1.30")))
+	assert.Equal(t, "v1.30", target.String())
+	for text, want := range map[string]bool{"v1.30.0": true, "v1.30.14-eks-3abbec1": true, "v1.3.0": false, "v1.31.0": false} {
+		v, err := upgrade.ParseVersion(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, v.Satisfies(target), text)
+	}
+}

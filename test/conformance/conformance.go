@@ -81,7 +81,7 @@ func (p Platform) pause() {
 	p.Workers.Release()
 	p.await("the run to come to rest", func() bool {
 		status := p.Status()
-		return len(status.InFlight) == 0 && status.Stage == ""
+		return len(status.InFlight) == 0 && status.Stage == nil
 	})
 	p.crash()
 	assert.True(p.T, p.Status().Paused)

@@ -1,0 +1,5 @@
+// Package eks is a provider.
+package eks
+
+// Config is its block.
+type Config struct{}
