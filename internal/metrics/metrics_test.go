@@ -56,7 +56,7 @@ func everyKind(t *testing.T) (lines []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		now, minute := time.Now(), upgrade.Duration(time.Minute)
-		ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+		ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 		notes := func(count int) []upgrade.NodeNote { return make([]upgrade.NodeNote, count) }
 		endpoints := metrics.New([]string{"rolling", "late", "terminated", "adopting", "idle", "silent"}, zap.NewNop())
 		endpoints.Ready(&temporal{records: map[string]*remote.Record{

@@ -31,14 +31,14 @@ func TestAPauseOnFailureRetriesAtResumeAndMovesOnAtSkip(t *testing.T) {
 	r.IsBroken("w1", "the disk is full")
 
 	r.Refit("resume").Exits(0)
-	r.Await("the second pause", func() bool { return len(events()) == 4 })
+	r.Await("the second pause", func() bool { return len(events()) == 6 })
 	assert.Equal(t, []string{"w1", "w1"}, r.Record().UpdatedNodes())
 
 	assert.Contains(t, r.Refit("skip", "w9").Exits(2), `no node "w9"`)
 	r.Refit("skip", "w1").Exits(0)
 	assert.Contains(t, run.Exits(5), "w1 was left alone: skipped by the operator")
 	assert.Equal(t, []string{"w1"}, r.Outdated())
-	assert.Equal(t, []string{"started", "paused", "resumed", "paused", "resumed", "incomplete"}, events())
+	assert.Equal(t, []string{"started", "node-failed", "paused", "resumed", "node-failed", "paused", "resumed", "incomplete"}, events())
 	r.IsBroken("w1", "the disk is full")
 	r.KeptPromises(2, "w1")
 }
