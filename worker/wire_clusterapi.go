@@ -9,6 +9,14 @@ import (
 	"github.com/refit-project/refit/internal/provider/clusterapi"
 )
 
-func wireClusterAPI(_ *activities.Cluster, _ string, _ clusterapi.Config, _ string, _ *zap.Logger) error {
-	return errors.New("not available")
+func wireClusterAPI(cluster *activities.Cluster, name string, cfg clusterapi.Config, dir string, _ *zap.Logger) error {
+	if cluster.AllowCloudOnly {
+		return errors.New("allowCloudOnly cannot be honoured: Cluster API needs the cluster's API server to replace a Machine")
+	}
+	platform, err := clusterapi.New(cfg, dir, name, cluster.Source)
+	if err != nil {
+		return err
+	}
+	cluster.Groups, cluster.Stages = platform, platform
+	return nil
 }

@@ -1,5 +1,86 @@
-// Package clusterapi is a provider.
 package clusterapi
 
-// Config is its block.
-type Config struct{}
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Config is the provider.clusterAPI block of the worker's config.
+type Config struct {
+	// Kubeconfig and Context are the management cluster's.
+	Kubeconfig string `yaml:"kubeconfig"`
+	Context    string `yaml:"context"`
+	// Namespace and Cluster name the Cluster object. They default to "default", and to refit's name for the cluster.
+	Namespace string `yaml:"namespace"`
+	Cluster   string `yaml:"cluster"`
+	// ControlPlaneTimeout defaults to an hour.
+	ControlPlaneTimeout upgrade.Duration `yaml:"controlPlaneTimeout"`
+	// Templates are for a Cluster without a topology, and Variables for one with.
+	Templates Templates            `yaml:"templates"`
+	Variables map[string]Versioned `yaml:"variables"`
+}
+
+// Templates names the infrastructure machine templates that pin a version's image.
+type Templates struct {
+	ControlPlane Versioned `yaml:"controlPlane"`
+	// Deployments is by the name of the MachineDeployment.
+	Deployments map[string]Versioned `yaml:"deployments"`
+}
+
+// Versioned is text that may contain {{minor}} and {{version}}.
+type Versioned string
+
+func (t Versioned) at(v upgrade.Version) string {
+	return strings.NewReplacer(
+		"{{minor}}", fmt.Sprintf("%d.%d", v.Major, v.Minor),
+		"{{version}}", fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch),
+	).Replace(string(t))
+}
+
+func (t Versioned) validate(key string) error {
+	if strings.Contains(t.at(upgrade.Version{}), "{{") {
+		return fmt.Errorf("%s is %q: the placeholders are {{minor}} and {{version}}", key, t)
+	}
+	return nil
+}
+
+func (t Versioned) validateTemplate(key string) error {
+	return cmp.Or(t.validate(key), validateName(key, t.at(upgrade.Version{})))
+}
+
+func validateName(key, name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%s is %q, which is not the name of a Kubernetes object", key, name)
+	}
+	return nil
+}
+
+func (t Templates) given() bool { return t.ControlPlane != "" || len(t.Deployments) > 0 }
+
+func (c Config) validate() error {
+	switch {
+	case c.ControlPlaneTimeout < 0:
+		return errors.New("controlPlaneTimeout is negative")
+	case c.Templates.given() && len(c.Variables) > 0:
+		return errors.New("templates are for a Cluster without a topology, and variables for one with: keep one")
+	}
+	errs := []error{validateName("namespace", c.Namespace), validateName("cluster", c.Cluster)}
+	if c.Templates.ControlPlane != "" {
+		errs = append(errs, c.Templates.ControlPlane.validateTemplate("templates.controlPlane"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Templates.Deployments)) {
+		errs = append(errs, c.Templates.Deployments[name].validateTemplate("templates.deployments."+name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Variables)) {
+		errs = append(errs, c.Variables[name].validate("variables."+name))
+	}
+	return cmp.Or(errs...)
+}

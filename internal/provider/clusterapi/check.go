@@ -1,0 +1,138 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// report collects the findings of one Check.
+type report struct {
+	*snapshot
+	findings []upgrade.Finding
+}
+
+func (r *report) block(check upgrade.Check, message, advice string, objects ...string) {
+	r.findings = append(r.findings, upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects})
+}
+
+func (r *report) warn(check upgrade.Check, message, advice string, objects ...string) {
+	r.block(check, message, advice, objects...)
+	r.findings[len(r.findings)-1].Severity = upgrade.Warning
+}
+
+// Check implements provider.Checker.
+func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
+	r := &report{}
+	err := p.check(ctx, run, r)
+	if upgrade.CauseOf(err) != "" {
+		r.block(upgrade.CheckPlatform, err.Error(), "check provider.clusterAPI in the worker's config, its kubeconfig, and the management cluster")
+		err = nil
+	}
+	return r.findings, err
+}
+
+func (p *Provider) check(ctx context.Context, run upgrade.Run, r *report) (err error) {
+	if r.snapshot, err = p.look(ctx, run); err != nil {
+		return err
+	}
+	c, err := r.controlPlane(ctx)
+	if err != nil {
+		return err
+	}
+	r.checkPauses(c)
+	r.checkRollouts(c)
+	r.checkOptions(c)
+	r.checkWorkers()
+	if err := r.checkPermissions(ctx); err != nil {
+		return err
+	}
+	if err := r.checkImages(ctx, c); err != nil {
+		return err
+	}
+	return r.rehearse(ctx, c)
+}
+
+// selected is the deployments of which the run may take Machines.
+func (s *snapshot) selected() []*deployment {
+	filter := s.run.Filter
+	return where(s.deployments, func(d *deployment) bool {
+		return filter.SelectsGroup(d.group()) || slices.ContainsFunc(d.machines, func(m *machine) bool {
+			return filter.Names(m.Status.NodeRef.Name) || filter.Names(m.id())
+		})
+	})
+}
+
+func (r *report) checkPauses(c *controlPlane) {
+	const message, advice = "Cluster API is paused for these, and would not act on a change", "find out why, and unpause them"
+	if r.paused() {
+		r.block(upgrade.CheckPlatformPaused, message, advice, r.cluster.path())
+	}
+	if c != nil && c.has(annotationPaused) && r.run.Filter.CoversControlPlane() {
+		r.block(upgrade.CheckPlatformPaused, message, advice, c.path())
+	}
+	for _, d := range r.selected() {
+		if d.pausedByOther() {
+			r.block(upgrade.CheckPlatformPaused, message, advice, d.path())
+		}
+	}
+}
+
+// checkRollouts looks at every deployment, because any that rolls takes nodes down outside the budget.
+func (r *report) checkRollouts(c *controlPlane) {
+	const message, advice = "Cluster API is rolling these by itself, or is about to", "wait until it has finished"
+	for _, d := range r.deployments {
+		if d.wouldRoll() && !d.pausedByOther() && d.source.text(strategyType...) != onDelete && d.Spec.Rollout.Strategy.Type != onDelete {
+			r.block(upgrade.CheckOtherRollout, message, advice, d.path())
+		}
+	}
+	if c == nil {
+		return
+	}
+	heading := c.Spec.Version
+	if topology := r.cluster.Spec.Topology; topology != nil {
+		heading = topology.Version
+	}
+	rolling := c.Status.is("RollingOut") || slices.ContainsFunc(r.members(), func(m *machine) bool { return m.Spec.Version != heading })
+	// A roll to the target is followed, whoever began it.
+	if followed := heading.Satisfies(r.run.Target) && !r.run.Target.IsZero() && r.run.Filter.CoversControlPlane(); rolling && !followed {
+		r.block(upgrade.CheckOtherRollout, message, advice, c.path())
+	}
+}
+
+func (r *report) checkWorkers() {
+	for _, pool := range r.pools {
+		r.warn(upgrade.CheckNotHandled, "refit does not upgrade MachinePools, so their nodes stay as they are",
+			"upgrade them through Cluster API afterwards", pool.path())
+	}
+	for _, d := range r.selected() {
+		if d.autoscaled() && (d.stale() || d.wouldRoll()) {
+			r.warn(upgrade.CheckGroups, "the cluster autoscaler resizes these, and while one is held a scale-down takes an old Machine, whichever the autoscaler drained",
+				"do not leave them held for long after a cancel or a failure", d.path())
+		}
+	}
+}
+
+// checkPermissions asks about the writes that rehearse does not try.
+func (r *report) checkPermissions(ctx context.Context) error {
+	for _, need := range [][2]string{{"update", "machinedeployments"}, {"update", "machinesets"}, {"update", "machines"}, {"delete", "machines"}} {
+		review, err := r.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: r.config.Namespace, Verb: need[0], Group: core.Group, Resource: need[1],
+			}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return classify("asking about permissions", err)
+		}
+		if !review.Status.Allowed {
+			r.block(upgrade.CheckRBAC, fmt.Sprintf("the worker may not %s %s in the management cluster", need[0], need[1]),
+				"grant the Role in docs/cluster-api.md")
+		}
+	}
+	return nil
+}

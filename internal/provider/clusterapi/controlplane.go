@@ -1,0 +1,124 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// controlPlane is the object of any control-plane provider, as Cluster API's contract has it.
+type controlPlane struct {
+	object
+	Spec struct {
+		Version  upgrade.Version
+		Replicas int
+		// MachineTemplate is nil where the control plane is hosted, and has no Machines.
+		MachineTemplate *struct {
+			Spec struct{ InfrastructureRef reference }
+		}
+	}
+	s *snapshot
+}
+
+// controlPlane is nil if the Cluster has no such object.
+func (s *snapshot) controlPlane(ctx context.Context) (*controlPlane, error) {
+	if s.cluster.Spec.ControlPlaneRef.Name == "" {
+		return nil, nil
+	}
+	c := &controlPlane{s: s}
+	return c, s.follow(ctx, s.cluster.Spec.ControlPlaneRef, c)
+}
+
+func (s *snapshot) members() []*machine {
+	return where(s.machines, func(m *machine) bool {
+		_, member := m.Metadata.Labels[labelControlPlane]
+		return member
+	})
+}
+
+// template is the configured one. Its name is empty if there is none, and its kind if the object has no place for it.
+func (c *controlPlane) template() (ref reference) {
+	if c.Spec.MachineTemplate != nil {
+		ref = c.Spec.MachineTemplate.Spec.InfrastructureRef
+	}
+	ref.Name = c.s.config.Templates.ControlPlane.at(c.s.wanted(c.Spec.Version))
+	return ref
+}
+
+// retarget sets the version where its owner reads it, and returns that object.
+func (c *controlPlane) retarget() *object {
+	if c.s.cluster.Spec.Topology != nil {
+		c.s.retargetTopology()
+		return &c.s.cluster.object
+	}
+	if !c.Spec.Version.Satisfies(c.s.run.Target) {
+		c.fields().set(c.s.run.Target.String(), "spec", "version")
+	}
+	if template := c.template(); template.Name != "" && template.Kind != "" {
+		c.fields().set(template.Name, "spec", "machineTemplate", "spec", "infrastructureRef", "name")
+	}
+	return &c.object
+}
+
+// behind says what has yet to be replaced.
+func (c *controlPlane) behind(ctx context.Context) (string, error) {
+	members, target := c.s.members(), c.s.run.Target
+	if len(members) == 0 && c.Spec.MachineTemplate == nil && !c.reports(target) {
+		return fmt.Sprintf("%s to report %s", c, target), nil
+	}
+	var old []string
+	for _, m := range members {
+		outdated := !m.Spec.Version.Satisfies(target)
+		if template := c.template().Name; template != "" && !outdated && !m.deleting() {
+			var infrastructure object
+			if err := c.s.follow(ctx, m.Spec.InfrastructureRef, &infrastructure); err != nil {
+				return "", err
+			}
+			outdated = infrastructure.Metadata.Annotations[annotationClonedFrom] != template
+		}
+		if outdated {
+			old = append(old, m.name())
+		}
+	}
+	if len(old) == 0 {
+		return "", nil
+	}
+	waitingFor := "Cluster API to replace the Machines " + upgrade.List(old)
+	if c.s.cluster.Spec.Topology != nil && !c.Spec.Version.Satisfies(target) {
+		return c.s.cluster.explain(waitingFor, "Paused", "TopologyReconciled"), nil
+	}
+	return c.explain(waitingFor, "Paused", "ScalingUp", "ScalingDown", "RollingOut"), nil
+}
+
+// reports is for a hosted control plane, whose API server refit then asks as well.
+func (c *controlPlane) reports(target upgrade.Version) bool {
+	reported, err := upgrade.ParseVersion(c.fields().text("status", "version"))
+	return c.Spec.Version.Satisfies(target) && (err != nil || reported.Satisfies(target))
+}
+
+// unsettled waits for every member's Node.
+func (c *controlPlane) unsettled(nodes []corev1.Node) string {
+	members := c.s.members()
+	for _, m := range members {
+		i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == m.Status.NodeRef.Name })
+		switch {
+		case m.deleting():
+			return m.going()
+		case i < 0:
+			return m.explain(fmt.Sprintf("%s to get its Node", m), "Ready")
+		case !kube.VersionOf(&nodes[i]).Satisfies(c.s.run.Target):
+			return fmt.Sprintf("node %s, which is on %s, to be on %s", nodes[i].Name, kube.VersionOf(&nodes[i]), c.s.run.Target)
+		case !kube.Ready(&nodes[i]):
+			return fmt.Sprintf("node %s to be Ready", nodes[i].Name)
+		}
+	}
+	if c.Spec.MachineTemplate != nil && len(members) != c.Spec.Replicas {
+		return fmt.Sprintf("%s to have %s, and not %d", c, upgrade.Count(c.Spec.Replicas, "Machine"), len(members))
+	}
+	return ""
+}

@@ -1,0 +1,64 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Stages implements provider.Staged. The one stage is Cluster API's own roll of the control plane.
+func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error) {
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.controlPlane(ctx)
+	if err != nil || c == nil {
+		return nil, err
+	}
+	begun := !c.retarget().edited
+	if behind, err := c.behind(ctx); err != nil || begun && behind == "" {
+		return nil, err
+	}
+	return []upgrade.Stage{{
+		ID: "control-plane", Name: "the control plane", Phase: upgrade.PhaseControlPlane, Timeout: p.config.ControlPlaneTimeout, Begun: begun,
+	}}, nil
+}
+
+// Advance implements provider.Staged. It takes the word of the Machines and their Nodes, and not of any counter.
+func (p *Provider) Advance(ctx context.Context, run upgrade.Run, _ upgrade.Stage) (string, error) {
+	return p.step(ctx, run, func(s *snapshot) (string, error) {
+		c, err := s.controlPlane(ctx)
+		if err != nil || c == nil {
+			return "", err
+		}
+		if owner := c.retarget(); owner.edited {
+			return fmt.Sprintf("Cluster API to take up the change to %s", owner), owner.save(ctx)
+		}
+		if behind, err := c.behind(ctx); err != nil || behind != "" {
+			return behind, err
+		}
+		nodes, err := p.nodes(ctx)
+		return c.unsettled(nodes), err
+	})
+}
+
+// Claim implements provider.Delegated. It takes the nodes of MachinePools too, so that a run names them as left alone.
+func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error) {
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	claims, members, owner := map[string]upgrade.Claim{}, s.members(), s.cluster.Spec.ControlPlaneRef.Name
+	for _, node := range nodes {
+		if pool := s.poolOf(node); pool != nil {
+			claims[node.Name] = upgrade.Claim{Pool: pool.name(), Outdated: run.Force, Untouchable: "in a MachinePool"}
+		} else if owner != "" && find(members, func(m *machine) bool { return m.id() == node.Spec.ProviderID }) != nil {
+			claims[node.Name] = upgrade.Claim{Pool: owner}
+		}
+	}
+	return claims, nil
+}

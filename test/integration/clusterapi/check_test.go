@@ -1,0 +1,123 @@
+//go:build integration
+
+package clusterapi
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider/clusterapi"
+	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+// provider is for looks that need no worker.
+func (w *world) provider(change func(*clusterapi.Config)) *clusterapi.Provider {
+	config := clusterapi.Config{Kubeconfig: management.UserKubeconfig, Namespace: w.namespace}
+	if change != nil {
+		change(&config)
+	}
+	p, err := clusterapi.New(config, "", rig.Name, kube.Source{Kubeconfig: w.Kubeconfig})
+	w.Must(err)
+	return p
+}
+
+func runTo(version string) upgrade.Run {
+	target, _ := upgrade.ParseVersion(version)
+	return upgrade.Run{ID: "test", Cluster: rig.Name, Target: target}
+}
+
+func (w *world) blocks(p *clusterapi.Provider, run upgrade.Run, check upgrade.Check, words string) {
+	w.T.Helper()
+	findings, err := p.Check(w.T.Context(), run)
+	w.Must(err)
+	findings = slices.DeleteFunc(findings, func(f upgrade.Finding) bool { return !f.Blocks() })
+	if assert.Len(w.T, findings, 1, words) {
+		assert.Equal(w.T, check, findings[0].Check)
+		assert.Contains(w.T, fmt.Sprint(findings[0].Message, findings[0].Objects), words)
+	}
+}
+
+func TestPreChecksNameWhatStandsInTheWayAndStatusCountersProveNothing(t *testing.T) {
+	w := &world{Rig: rig.New(t, 0), statusLies: true}
+	w.build(render("plain.yaml", plain{sandbox.OldVersion, map[string]int{"main": 1}}), 2)
+	ctx, run, p := t.Context(), runTo(sandbox.NewVersion), w.provider(nil)
+	w.Await("a clean report", func() bool {
+		findings, err := p.Check(ctx, run)
+		return err == nil && len(findings) == 0
+	})
+	assert.Equal(t, sandbox.OldVersion, w.get(controlPlanes, "prod").text("spec.version"), "after a dry run")
+
+	t.Log("a config that does not fit")
+	for words, change := range map[string]func(*clusterapi.Config){
+		"does not serve cluster.x-k8s.io/v1beta2": func(c *clusterapi.Config) { c.Kubeconfig = w.Kubeconfig },
+		"has no Cluster":                      func(c *clusterapi.Config) { c.Cluster = "staging" },
+		"forbidden":                           func(c *clusterapi.Config) { c.Namespace = "default" },
+		"no SandboxMachineTemplate gone-1.34": func(c *clusterapi.Config) { c.Templates.ControlPlane = "gone-{{minor}}" },
+		`no topology variable "image"`:        func(c *clusterapi.Config) { c.Variables = map[string]clusterapi.Versioned{"image": "new"} },
+	} {
+		w.blocks(w.provider(change), run, upgrade.CheckPlatform, words)
+	}
+	w.blocks(w.provider(func(c *clusterapi.Config) { c.Templates.Deployments = map[string]clusterapi.Versioned{"man": "old"} }),
+		run, upgrade.CheckGroups, "man, which is no MachineDeployment")
+
+	t.Log("a Cluster of the same name that is another cluster")
+	elsewhere := &world{Rig: w.Rig, namespace: w.namespace + "-b"}
+	w.Must(management.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: elsewhere.namespace}}))
+	w.Must(create(ctx, elsewhere.namespace, render("plain.yaml", plain{ControlPlane: sandbox.OldVersion})))
+	other := elsewhere.provider(func(c *clusterapi.Config) { c.Kubeconfig = management.Kubeconfig })
+	w.blocks(other, run, upgrade.CheckPlatform, "is another cluster")
+	_, err := other.Advance(ctx, run, upgrade.Stage{})
+	require.ErrorContains(t, err, "is another cluster")
+
+	t.Log("options that cannot be honoured")
+	cordonOnly, oneMember := run, run
+	cordonOnly.Policy.Drain.CordonOnly, oneMember.Filter.Pools = true, []string{"prod"}
+	w.blocks(p, cordonOnly, upgrade.CheckPlatform, "cordon-only")
+	w.blocks(p, oneMember, upgrade.CheckPlatform, "as a whole")
+
+	t.Log("pauses")
+	w.edit(clusters, "prod", "spec: {paused: true}")
+	w.blocks(p, run, upgrade.CheckPlatformPaused, "cluster/"+w.namespace+"/prod")
+	w.edit(clusters, "prod", "spec: {paused: false}")
+	w.edit(deployments, "main", "spec: {paused: true}")
+	w.blocks(p, run, upgrade.CheckPlatformPaused, "machinedeployment/"+w.namespace+"/main")
+	w.edit(deployments, "main", "spec: {paused: false}")
+
+	t.Log("a control plane whose status says that it is done")
+	w.controlPlane.Hold()
+	stages, err := p.Stages(ctx, run)
+	require.NoError(t, err)
+	require.Len(t, stages, 1)
+	waitingFor := func() string {
+		words, err := p.Advance(ctx, run, stages[0])
+		require.NoError(t, err)
+		return words
+	}
+	waitingFor()
+	w.Await("the roll to begin", w.controlPlane.Holding)
+	require.Equal(t, sandbox.NewVersion, w.get(controlPlanes, "prod").text("status.version"))
+	assert.Contains(t, waitingFor(), "to replace the Machines cp-")
+	w.blocks(p, runTo("v1.34.4"), upgrade.CheckOtherRollout, "sandboxcontrolplane/")
+	w.controlPlane.Release()
+	w.Await("the roll to end", func() bool { return waitingFor() == "" })
+	for _, m := range slices.DeleteFunc(w.all(machines), func(m object) bool { return !m.member() }) {
+		w.Must(w.Kubelet(m.GetName()).SetReady(ctx, false))
+		assert.Equal(t, "node "+m.GetName()+" to be Ready", waitingFor())
+		w.Must(w.Kubelet(m.GetName()).SetVersion(ctx, sandbox.OldVersion))
+		assert.Contains(t, waitingFor(), "which is on "+sandbox.OldVersion)
+	}
+
+	t.Log("someone else's rollout of workers")
+	w.badImage.Store(true) // so that it never ends
+	w.edit(deployments, "main", "spec: {rollout: {strategy: {rollingUpdate: {maxUnavailable: 0}}}, template: {spec: {infrastructureRef: {name: image-1.34.3}}}}")
+	w.blocks(p, run, upgrade.CheckOtherRollout, "machinedeployment/")
+}

@@ -1,0 +1,155 @@
+//go:build integration
+
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+// The infrastructure provider's hooks. The first shows a node as refit left it, before Cluster API's own drain.
+const (
+	beforeDrain     = "pre-drain.delete.hook.machine.cluster.x-k8s.io/sandbox"
+	beforeTerminate = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/sandbox"
+)
+
+// reconcile runs a simulated controller until the test ends. As in a real one, an error means another try.
+func (w *world) reconcile(pass func(context.Context) error) {
+	w.running.Go(func() {
+		for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(300 * time.Millisecond) {
+			if err := pass(ctx); err != nil && ctx.Err() == nil {
+				w.T.Log("a simulated provider:", err)
+			}
+		}
+	})
+}
+
+// playInfrastructure gives each Machine a node of its name, and takes it away again.
+func (w *world) playInfrastructure(ctx context.Context) error {
+	all, err := w.list(ctx, machines)
+	for _, m := range all {
+		_, undrained := m.GetAnnotations()[beforeDrain]
+		_, up := m.GetAnnotations()[beforeTerminate]
+		switch deleting := m.GetDeletionTimestamp() != nil; {
+		case err != nil:
+		case !deleting && !up:
+			err = w.boot(ctx, m)
+		case deleting && undrained:
+			if _, begun := w.removals.LoadOrStore(m.GetName(), running(all)); !begun {
+				w.running.Go(func() { w.letDrain(ctx, m) })
+			}
+		case deleting && up:
+			if err = w.RemoveNode(ctx, m.GetName()); err == nil {
+				err = w.patch(ctx, machines, m.GetName(), fmt.Sprintf("metadata: {annotations: {%s: null}}", beforeTerminate))
+			}
+		}
+	}
+	return err
+}
+
+// running counts the workers that have a node, and are not being deleted.
+func running(all []object) int {
+	return len(slices.DeleteFunc(slices.Clone(all), func(m object) bool {
+		return m.member() || m.GetDeletionTimestamp() != nil || m.text("status.phase") != "Running"
+	}))
+}
+
+func (w *world) boot(ctx context.Context, m object) error {
+	node := sandbox.Node{
+		Name: m.GetName(), Version: m.text("spec.version"), ControlPlane: m.member(), ProviderID: "sandbox://" + string(m.GetUID()),
+		Booting: w.badImage.Load(),
+	}
+	if w.Kubelet(node.Name) == nil {
+		if err := w.AddNode(ctx, node); err != nil {
+			return err
+		}
+	}
+	provisioned := fmt.Sprintf("spec: {providerID: %q}\nstatus: {initialization: {provisioned: true}}", node.ProviderID)
+	if err := w.patch(ctx, hosts, m.text("spec.infrastructureRef.name"), provisioned); err != nil {
+		return err
+	}
+	return w.patch(ctx, machines, m.GetName(), fmt.Sprintf("metadata: {annotations: {%s: '', %s: ''}}", beforeDrain, beforeTerminate))
+}
+
+func (w *world) letDrain(ctx context.Context, m object) {
+	if !m.member() {
+		w.RecordRemoval(ctx, m.GetName())
+		if w.workers.Work(ctx, m.GetName()) != nil {
+			return
+		}
+	}
+	if err := w.patch(ctx, machines, m.GetName(), fmt.Sprintf("metadata: {annotations: {%s: null}}", beforeDrain)); err != nil && ctx.Err() == nil {
+		w.T.Error(err)
+	}
+}
+
+// playControlPlane keeps one Machine, and replaces it by adding another first.
+func (w *world) playControlPlane(ctx context.Context) error {
+	owners, err := w.list(ctx, controlPlanes)
+	if err != nil || len(owners) == 0 {
+		return err
+	}
+	members, err := w.list(ctx, machines)
+	if err != nil {
+		return err
+	}
+	owner, version := owners[0], owners[0].text("spec.version")
+	members = slices.DeleteFunc(members, func(m object) bool { return !m.member() })
+	old := slices.IndexFunc(members, func(m object) bool { return m.text("spec.version") != version })
+	if old < 0 && len(members) > 0 || w.statusLies {
+		if err := w.reportDone(ctx, owner); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(members) == 0:
+		return w.addMember(ctx, owner)
+	case old < 0 || members[old].GetDeletionTimestamp() != nil:
+		return nil
+	case len(members) == 1:
+		if err := w.controlPlane.Work(ctx, version); err != nil {
+			return err
+		}
+		return w.addMember(ctx, owner)
+	case members[1-old].text("status.nodeRef.name") == "":
+		return nil
+	}
+	if err := w.DefaultControlPlane(ctx, sandbox.Call{Version: version}); err != nil {
+		return err
+	}
+	return management.dynamic.Resource(machines).Namespace(w.namespace).Delete(ctx, members[old].GetName(), metav1.DeleteOptions{})
+}
+
+func (w *world) reportDone(ctx context.Context, owner object) error {
+	if owner.text("status.version") == owner.text("spec.version") {
+		return nil
+	}
+	// With no status subresource, this write is itself the next generation.
+	return w.patch(ctx, controlPlanes, owner.GetName(), fmt.Sprintf("status: {version: %s, observedGeneration: %d, "+
+		"replicas: 1, upToDateReplicas: 1, readyReplicas: 1, availableReplicas: 1, initialization: {controlPlaneInitialized: true}}",
+		owner.text("spec.version"), owner.GetGeneration()+1))
+}
+
+func (w *world) addMember(ctx context.Context, owner object) error {
+	return create(ctx, w.namespace, fmt.Sprintf(`
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SandboxMachine
+metadata: {name: %[1]s, annotations: {cluster.x-k8s.io/cloned-from-name: %[2]s}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Machine
+metadata: {name: %[1]s, labels: {cluster.x-k8s.io/control-plane: ""}}
+spec:
+  clusterName: prod
+  version: %[3]s
+  bootstrap: {dataSecretName: none}
+  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachine, name: %[1]s}
+`, "cp-"+rand.String(5), owner.text("spec.machineTemplate.spec.infrastructureRef.name"), owner.text("spec.version")))
+}

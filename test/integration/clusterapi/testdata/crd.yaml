@@ -1,0 +1,20 @@
+# One kind of a simulated provider. A default status stands in for the controllers that have nothing to do.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: {{.Plural}}.{{.Group}}.cluster.x-k8s.io
+  labels: {cluster.x-k8s.io/v1beta2: v1beta2}
+spec:
+  group: {{.Group}}.cluster.x-k8s.io
+  scope: Namespaced
+  names: {kind: {{.Kind}}, plural: {{.Plural}}}
+  versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true, default: {{or .Status "{}"}}}
