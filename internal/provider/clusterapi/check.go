@@ -31,7 +31,7 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	r := &report{}
 	err := p.check(ctx, run, r)
 	if upgrade.CauseOf(err) != "" {
-		r.block(upgrade.CheckPlatform, err.Error(), "check provider.clusterAPI in the worker's config, its kubeconfig, and the management cluster")
+		r.block(upgrade.CheckPlatform, err.Error(), "correct that in the management cluster, or in provider.clusterAPI of the worker's config")
 		err = nil
 	}
 	return r.findings, err
@@ -52,10 +52,10 @@ func (p *Provider) check(ctx context.Context, run upgrade.Run, r *report) (err e
 	if err := r.checkPermissions(ctx); err != nil {
 		return err
 	}
-	if err := r.checkImages(ctx, c); err != nil {
+	if err := r.checkImages(ctx, c); err != nil || !run.Filter.CoversControlPlane() {
 		return err
 	}
-	return r.rehearse(ctx, c)
+	return p.change(ctx, run, func(s *snapshot) error { return s.rehearse(ctx) })
 }
 
 // selected is the deployments of which the run may take Machines.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/kube"
@@ -83,15 +82,13 @@ func (r *report) checkImages(ctx context.Context, c *controlPlane) error {
 }
 
 // rehearse sends the write that begins the upgrade as a dry run, to hear what Cluster API's webhooks say.
-func (r *report) rehearse(ctx context.Context, c *controlPlane) error {
-	if c == nil || !r.run.Filter.CoversControlPlane() {
-		return nil
-	}
-	switch err := c.retarget().save(ctx, metav1.DryRunAll); {
-	case upgrade.CauseOf(err) != "":
-		r.block(upgrade.CheckPlatform, "a dry run was refused: "+err.Error(), "remove the cause that it names")
-	case !apierrors.IsConflict(err): // the real write looks again, and is refused if it must be
+func (s *snapshot) rehearse(ctx context.Context) error {
+	c, err := s.controlPlane(ctx)
+	if err != nil || c == nil {
 		return err
+	}
+	if err := c.retarget().save(ctx, metav1.DryRunAll); err != nil {
+		return fmt.Errorf("a dry run of %w", err)
 	}
 	return nil
 }

@@ -30,7 +30,8 @@ func (p *Provider) Successor(ctx context.Context, run upgrade.Run, id string) (s
 			return "", nil
 		}
 		next := v.successor
-		if next == nil && d.missing() == 0 && d.shrink == nil {
+		// A surge does without a successor only if someone has taken the extra replica away again.
+		if next == nil && d.missing() == 0 && d.shrink == nil && (!v.Surge || d.replicas <= v.Size) {
 			return "", d.forgo(ctx, v)
 		}
 		if next == nil {

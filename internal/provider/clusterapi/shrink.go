@@ -38,7 +38,8 @@ func (d *deployment) continueShrink(ctx context.Context, v *vacancy) (string, er
 	waitingFor := fmt.Sprintf("%s to be back at its size", d)
 	going := find(d.machines, func(m *machine) bool { return m.name() == d.shrink.Machine })
 	if !d.Status.is("Paused") {
-		return fmt.Sprintf("Cluster API to pause %s", d), nil
+		d.annotate(annotationPaused, "true") // again, if someone has removed it
+		return fmt.Sprintf("Cluster API to pause %s", d), d.save(ctx)
 	}
 	if d.shrink.Sizes == nil {
 		return waitingFor, d.planShrink(ctx, v, going)

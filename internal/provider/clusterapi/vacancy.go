@@ -37,7 +37,8 @@ func (d *deployment) pair() {
 	free := d.live()
 	take := func(v *vacancy, match func(*machine) bool) {
 		if i := slices.IndexFunc(free, func(m *machine) bool { return v.precedes(m) && match(m) }); i >= 0 && v.successor == nil {
-			v.successor, free = free[i], slices.Delete(free, i, i+1)
+			v.successor = free[i]
+			free = slices.Delete(free, i, i+1)
 		}
 	}
 	for _, v := range d.vacancies {

@@ -23,7 +23,7 @@ const (
 // reconcile runs a simulated controller until the test ends. As in a real one, an error means another try.
 func (w *world) reconcile(pass func(context.Context) error) {
 	w.running.Go(func() {
-		for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(300 * time.Millisecond) {
+		for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
 			if err := pass(ctx); err != nil && ctx.Err() == nil {
 				w.T.Log("a simulated provider:", err)
 			}
@@ -93,7 +93,7 @@ func (w *world) letDrain(ctx context.Context, m object) {
 // playControlPlane keeps one Machine, and replaces it by adding another first.
 func (w *world) playControlPlane(ctx context.Context) error {
 	owners, err := w.list(ctx, controlPlanes)
-	if err != nil || len(owners) == 0 {
+	if err != nil || len(owners) == 0 || owners[0].text("spec.version") == w.rolledTo {
 		return err
 	}
 	members, err := w.list(ctx, machines)
@@ -111,7 +111,10 @@ func (w *world) playControlPlane(ctx context.Context) error {
 	switch {
 	case len(members) == 0:
 		return w.addMember(ctx, owner)
-	case old < 0 || members[old].GetDeletionTimestamp() != nil:
+	case old < 0:
+		w.rolledTo = version
+		return nil
+	case members[old].GetDeletionTimestamp() != nil:
 		return nil
 	case len(members) == 1:
 		if err := w.controlPlane.Work(ctx, version); err != nil {

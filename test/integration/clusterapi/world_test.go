@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -32,6 +33,7 @@ type world struct {
 	// badImage makes new nodes that never become Ready.
 	badImage atomic.Bool
 
+	rolledTo string // the control plane's version, once it has nothing left to do
 	running  sync.WaitGroup
 	removals sync.Map // by the name of each deleted Machine, how many workers were running besides
 }
@@ -69,6 +71,7 @@ func (w *world) build(manifests string, size int) *world {
 	w.reconcile(w.playControlPlane)
 	w.reconcile(w.playInfrastructure)
 	w.Await("the cluster to come up", func() bool {
+		time.Sleep(time.Second) // lists of Machines are costly
 		return len(slices.DeleteFunc(w.all(machines), func(m object) bool { return m.text("status.phase") != "Running" })) == size
 	})
 	return w
