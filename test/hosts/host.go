@@ -26,7 +26,7 @@ const (
 )
 
 // realPrograms are all that a host has of this machine's.
-var realPrograms = strings.Fields("awk cat cp df flock grep head mkdir mv rm sed setsid sh sort sync tail tr true")
+var realPrograms = strings.Fields("awk cat cp df flock grep head mkdir mv rm sed setsid sh sleep sort sync tail tr true")
 
 // Spec describes a host.
 type Spec struct {
@@ -99,7 +99,11 @@ func (h *Host) installSystem() {
 	h.Write("/etc/sshd_config", fmt.Sprintf(sshdConfig, h.port))
 	h.Write("/bin/sudo", sudo)
 	for _, name := range realPrograms {
-		path, err := exec.LookPath(name)
+		program := name
+		if name == "sh" && h.Manager != "apt" {
+			program = "bash" // as on Red Hat's systems
+		}
+		path, err := exec.LookPath(program)
 		require.NoError(t, err)
 		path, err = filepath.EvalSymlinks(path)
 		require.NoError(t, err)

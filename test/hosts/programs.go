@@ -83,7 +83,7 @@ func (h *Host) run(ctx context.Context, argv []string) (string, error) {
 		}
 	case command == "apt-get update":
 		if h.Read(AptKeyring) != SigningKey {
-			return "", errors.New("the repository is not signed: EXPKEYSIG")
+			return h.rejectKey()
 		}
 		h.indexed = h.minorIn(AptSource)
 	case is("apt-get install -y "):
@@ -96,6 +96,16 @@ func (h *Host) run(ctx context.Context, argv []string) (string, error) {
 		return "", fmt.Errorf("%q is not simulated", command)
 	}
 	return "", nil
+}
+
+// rejectKey only warns, as apt does, if the host has an old index of the repository.
+func (h *Host) rejectKey() (string, error) {
+	minor := h.minorIn(AptSource)
+	warning := "W: GPG error: https://packages.invalid/core:/stable:/" + minor + "/deb  InRelease: The following signatures were invalid: EXPKEYSIG\n"
+	if minor == minorOf(h.Version) {
+		return warning, nil
+	}
+	return "", errors.New(warning + "E: The repository is not signed.")
 }
 
 func (h *Host) kubeadmUpgrade(args []string) error {

@@ -30,7 +30,7 @@ type Config struct {
 	Addresses map[string]string `yaml:"addresses"`
 	// Install replaces apt and dnf. It is an argument list, and runs on the host.
 	Install []string `yaml:"install"`
-	// Flags are added to `kubeadm upgrade apply` and `kubeadm upgrade node`.
+	// Flags are added to `kubeadm upgrade apply` and, unless they are apply's alone, to `kubeadm upgrade node`.
 	Flags  []string `yaml:"flags"`
 	Reboot bool     `yaml:"reboot"`
 	// Timeout bounds each job on a host. It is 30 minutes if it is not given.

@@ -32,6 +32,19 @@ func (w work) id() string {
 	return fmt.Sprintf("%s-%s-%x", w.Version, strings.TrimSuffix(w.steps, ".sh"), sum[:6])
 }
 
+// applyOnly are the flags of `kubeadm upgrade apply` that `kubeadm upgrade node` rejects.
+var applyOnly = []string{"--allow-experimental-upgrades", "--allow-release-candidate-upgrades", "--force", "-f", "--print-config", "--yes", "-y"}
+
+func (w work) command(flags []string) []string {
+	if w.verb == verbApply {
+		return append([]string{"kubeadm", "upgrade", verbApply, w.Version.String(), "--yes"}, flags...)
+	}
+	return slices.DeleteFunc(append([]string{"kubeadm", "upgrade", verbNode}, flags...), func(word string) bool {
+		name, _, _ := strings.Cut(word, "=")
+		return slices.Contains(applyOnly, name)
+	})
+}
+
 // advance starts the job unless the host has had it, and waits a few seconds for its end. It returns words that
 // complete "waiting for ...", or "" once the job has succeeded. Its only errors are Failures.
 func (p *Provider) advance(ctx context.Context, w work) (string, error) {
@@ -95,11 +108,7 @@ func (p *Provider) stepsOf(w work) string {
 	}
 	s.set("verb", w.verb)
 	s.set("reboot", fmt.Sprint(p.config.Reboot))
-	command := []string{"kubeadm", "upgrade", w.verb}
-	if w.verb == verbApply {
-		command = append(command, w.Version.String(), "--yes")
-	}
-	s.define("kubeadm_upgrade", slices.Concat(command, p.config.Flags)...)
+	s.define("kubeadm_upgrade", w.command(p.config.Flags)...)
 	s.include("host.sh")
 	if p.config.Install == nil {
 		s.include("apt.sh", "dnf.sh", "packages.sh")

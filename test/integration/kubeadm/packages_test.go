@@ -39,6 +39,45 @@ func TestAptMovesTheRepositoryRenewsItsKeyAndKeepsTheHolds(t *testing.T) {
 	assert.Equal(t, sandbox.NewVersion, h.Installed("kubectl"))
 }
 
+func TestAnExpiredKeyIsRenewedWhenAptOnlyWarnsOfIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	h := w.add("w1")
+	h.Write(hosts.AptKeyring, "an expired key")
+	job := jobFor(h, "1")
+	job.Version.Minor, job.Version.Patch = 33, 5
+	require.NoError(t, w.begin(job)())
+	assert.Equal(t, "v1.33.5", h.Installed("kubelet"))
+}
+
+func TestAptsLocksAreWaitedForAndOtherFailuresLeaveTheKeyAlone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	h := w.add("w1")
+	source := h.Read(hosts.AptSource)
+	for _, command := range []string{"apt-get update", "apt-mark unhold"} {
+		on(h, command, func(context.Context) error { return errors.New("something else is broken") })
+		require.ErrorContains(t, w.update(h, command), "something else is broken")
+		assert.Equal(t, source, h.Read(hosts.AptSource))
+	}
+	assert.Empty(t, h.Ran("curl"))
+
+	h = w.add("w2")
+	locks := map[string]string{
+		"apt-get update":          "E: Could not get lock /var/lib/apt/lists/lock",
+		"apt-mark unhold kubeadm": "dpkg: error: dpkg frontend lock was locked by another process with pid 7",
+		"apt-mark hold kubelet":   "dpkg: error: dpkg frontend is locked by another process",
+	}
+	h.On(func(_ context.Context, command string) error {
+		if locks[command] != "" && len(h.Ran(command)) == 1 {
+			return errors.New(locks[command])
+		}
+		return nil
+	})
+	require.NoError(t, w.update(h, "1"))
+	assert.Equal(t, []string{"kubeadm", "kubelet"}, h.Held())
+}
+
 func TestASigningKeyIsNeverFetchedOverPlainHTTP(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -57,7 +96,13 @@ func TestDNFMovesTheRepositoryAndItsKeyAndKeepsTheExcludes(t *testing.T) {
 	for _, manager := range []string{"dnf", "dnf5"} {
 		h := w.add(manager, manager)
 		repo := h.Read(hosts.DNFRepo)
-		require.NoError(t, w.update(h, "1"))
+		h.Write("/etc/yum.repos.d/base.repo", "[base]\nname=saved without a final newline")
+		on(h, "dnf install", func(context.Context) error { return errors.New("no route to https://ops:hunter2@packages.invalid/") })
+		require.ErrorContains(t, w.update(h, "1"), "no route to https://...@packages.invalid/")
+		assert.Equal(t, repo, h.Read(hosts.DNFRepo))
+
+		h.On(nil)
+		require.NoError(t, w.update(h, "2"))
 		assert.Equal(t, strings.ReplaceAll(repo, "v1.33", "v1.34"), h.Read(hosts.DNFRepo))
 		assert.Equal(t, sandbox.NewVersion, h.Installed("kubelet"))
 	}

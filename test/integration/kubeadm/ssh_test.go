@@ -34,12 +34,14 @@ func TestThePrecheckNamesWhatWouldFailLaterAndChangesNothing(t *testing.T) {
 	w.add("w4")
 	w.config.Addresses["w4"] = fine.Address
 	w.add("w5").Cut()
+	w.add("w6").MoveStaticPods(sandbox.OldVersion)
 
 	found := w.check(upgrade.Filter{})
 	wanted := []string{
 		"blocker node/cp1: a control-plane host is unreachable", "blocker node/cp2: a static pod",
 		"blocker node/w1: .*unable to authenticate", "blocker node/w2: .*a password is required",
-		"blocker node/w3: there is neither apt nor dnf", "blocker node/w4: .*another machine", "warning node/w5: .*left alone",
+		"blocker node/w3: there is neither apt nor dnf", "blocker node/w4: .*another machine",
+		"blocker node/w6: .*not labelled as control plane", "warning node/w5: .*left alone",
 	}
 	require.Len(t, found, len(wanted), found)
 	for i := range wanted {

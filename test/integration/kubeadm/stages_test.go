@@ -76,12 +76,12 @@ func TestAKubeadmThatMovesNothingHasFailed(t *testing.T) {
 func TestTheRealKubeadmKnowsItsArguments(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.config.Flags = []string{"--patches=/etc/patches"}
+	w.config.Flags = []string{"--patches=/etc/patches", "--force=true"}
 	cp1, cp2 := w.add("cp1"), w.add("cp2")
 	require.NoError(t, errors.Join(w.follow("run", "apply/cp1"), w.follow("run", "node/cp2")))
 	commands := append(cp1.Ran("kubeadm"), cp2.Ran("kubeadm upgrade")...)
 	require.Equal(t, []string{
-		"kubeadm version -o short", "kubeadm upgrade apply v1.34.3 --yes --patches=/etc/patches", "kubeadm upgrade node --patches=/etc/patches",
+		"kubeadm version -o short", "kubeadm upgrade apply v1.34.3 --yes --patches=/etc/patches --force=true", "kubeadm upgrade node --patches=/etc/patches",
 	}, commands)
 
 	for _, version := range []string{sandbox.OldVersion, sandbox.NewVersion} {

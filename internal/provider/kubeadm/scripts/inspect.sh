@@ -17,4 +17,6 @@ if [ "$role" = control-plane ]; then
 		[ "$version" != unknown ] || echo "problem a static pod in /etc/kubernetes/manifests is missing, or its image has no version"
 	done
 	[ ! -e "$state/unfinished" ] || echo "unfinished $(cat "$state/unfinished")"
+elif [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; then
+	echo "problem it has an API server's manifest, which kubeadm would upgrade, and its Node is not labelled as control plane"
 fi

@@ -70,4 +70,5 @@ case $now in running | busy)
 esac
 if [ "$now" = absent ] && [ -n "$steps" ]; then now=busy; fi
 echo "$now"
-tail -n 20 "$job/output" 2>/dev/null | tail -c 2000
+# A mirror's address may hold a password, and this goes into the history.
+tail -n 20 "$job/output" 2>/dev/null | sed -E 's#://[^/ ]+@#://...@#g' | tail -c 2000

@@ -21,7 +21,6 @@ put_back() {
 
 # Points the files at the target's minor, unless one of them has it already.
 switch_repository() {
-	rm -f "$job/edited"
 	[ -z "$(naming "$this_minor" "$@")" ] || return 0
 	naming "$any_minor" "$@" | while read -r file; do
 		step "pointing $file at $this_minor"
