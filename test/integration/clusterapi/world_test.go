@@ -45,7 +45,7 @@ type plain struct {
 }
 
 // build creates the Cluster, and waits until it has so many Machines, all Ready.
-func (w *world) build(manifests string, size int) *world {
+func (w *world) build(manifests string, size int) {
 	ctx := w.T.Context()
 	w.namespace = "test-" + rand.String(5)
 	kubeconfig, err := os.ReadFile(w.Kubeconfig)
@@ -74,7 +74,6 @@ func (w *world) build(manifests string, size int) *world {
 		time.Sleep(time.Second) // lists of Machines are costly
 		return len(slices.DeleteFunc(w.all(machines), func(m object) bool { return m.text("status.phase") != "Running" })) == size
 	})
-	return w
 }
 
 func (w *world) documentedRole() string {
