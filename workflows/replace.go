@@ -30,6 +30,11 @@ func replace(ctx workflow.Context, old *nodeUpgrade) (NodeResult, error) {
 	if err != nil && ctx.Err() == nil {
 		return r.fail(ctx, err, false)
 	}
+	if r.next != nil {
+		if err := r.next.afterHooks(ctx); err != nil {
+			return r.fail(ctx, err, false)
+		}
+	}
 	return r.finish(ctx, err == nil)
 }
 

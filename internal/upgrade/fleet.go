@@ -37,6 +37,8 @@ type Instance struct {
 	Untouchable string
 	// Replaces is the instance that it succeeds, until it has passed its gates.
 	Replaces string
+	// Spare means that a Reserver added it for the length of a roll, so that it is neither upgraded nor counted.
+	Spare bool
 	// Done means that it passed its gates in this run.
 	Done bool
 }
