@@ -31,7 +31,7 @@ func (a *Activities) AwaitAlerts(ctx context.Context, run upgrade.Run, known []s
 }
 
 func (s session) newAlerts(ctx context.Context, run upgrade.Run, known []string) string {
-	if s.config.Monitor.AlertHold() == 0 { // it has been taken out of the config
+	if run.Features.AlertHold == 0 || s.config.Monitor.AlertHold() == 0 { // the config may have changed since the run began
 		return ""
 	}
 	alerts, err := s.config.Monitor.Firing(ctx)

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,10 +21,20 @@ type NodeJob struct {
 	Run       upgrade.Run    `json:"run"`
 	Node      schedule.Start `json:"node"`
 	DecidedAt time.Time      `json:"decidedAt"`
-	// StartBy is when the maintenance window stops admitting nodes, if there is one.
+	// KnownAlerts were waived at the run's start.
+	KnownAlerts []string `json:"knownAlerts,omitempty"`
+	// StartBy is when the maintenance window stops admitting nodes. It is zero with none, and once the node is under way.
 	StartBy time.Time `json:"startBy,omitzero"`
 	// Surplus means that the machine's group has turned out to be at full strength without it.
 	Surplus bool `json:"surplus,omitempty"`
+}
+
+// inTime is asked before a node's first change, which may come long after its start if no worker was there.
+func (job NodeJob) inTime() error {
+	if !job.StartBy.IsZero() && time.Now().After(job.StartBy) {
+		return upgrade.Failf(upgrade.Overtaken, "the maintenance window closed before its turn came")
+	}
+	return nil
 }
 
 // Cordoned is what a node was like when it was cordoned.
@@ -40,11 +51,7 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		if err != nil {
 			return err
 		}
-		// A machine whose successor has been launched for it is under way already.
-		if !job.StartBy.IsZero() && time.Now().After(job.StartBy) && !job.Node.Surge {
-			return upgrade.Failf(upgrade.Overtaken, "the maintenance window closed before its turn came")
-		}
-		if err := stillWanted(ctx, s, job, node); err != nil {
+		if err := cmp.Or(job.inTime(), stillWanted(ctx, s, job, node)); err != nil {
 			return err
 		}
 		pods, err := s.cluster.PodsOn(ctx, node.Name)

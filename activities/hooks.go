@@ -7,7 +7,6 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/refit-project/refit/internal/customgate"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -24,6 +23,9 @@ func (a *Activities) RunHook(ctx context.Context, run upgrade.Run, hook upgrade.
 func (a *Activities) RunNodeHook(ctx context.Context, job NodeJob, hook upgrade.Hook) error {
 	return a.locked(ctx, job.Run, func(s session) error {
 		work, err := s.describe(ctx, job)
+		if err == nil && hook.Point == upgrade.BeforeNode && activity.GetInfo(ctx).Attempt == 1 {
+			err = job.inTime()
+		}
 		if err != nil {
 			return err
 		}
@@ -63,25 +65,36 @@ func (a *Activities) AwaitGates(ctx context.Context, job NodeJob, mayWait bool) 
 		if err != nil || s.config.Gates == nil {
 			return err
 		}
-		for began := time.Now().Add(-s.Spent); ; {
-			var no *customgate.No
-			waited := time.Since(began)
-			switch no, err = s.config.Gates.Ask(ctx, work); {
-			case no == nil || err != nil:
-				return err
-			case !mayWait:
-				return upgrade.Failf(upgrade.Overtaken, "the run came to rest while it was waiting for %s", no.WaitingFor)
-			case waited >= no.Timeout.Std():
-				return upgrade.Failf(upgrade.GateShut, "gave up after %s of waiting for %s", no.Timeout, no.WaitingFor)
-			}
-			s.Report(upgrade.Wait{WaitingFor: no.WaitingFor, Waited: upgrade.Duration(waited.Truncate(time.Second))})
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(min(no.Interval, no.Timeout.Std()-waited)):
-			}
-		}
+		return s.awaitGates(ctx, job, work, mayWait)
 	})
+}
+
+func (s session) awaitGates(ctx context.Context, job NodeJob, work provider.Job, mayWait bool) error {
+	waited := map[string]time.Duration{} // each gate has its own timeout
+	for since := time.Now().Add(-s.Spent); ; {
+		no, err := s.config.Gates.Ask(ctx, work)
+		switch {
+		case err != nil:
+			return err
+		case no == nil && len(waited) > 0 && s.newAlerts(ctx, job.Run, job.KnownAlerts) != "":
+			return upgrade.Failf(upgrade.Overtaken, "an alert began to fire while it was waiting at a gate")
+		case no == nil:
+			return nil
+		case !mayWait:
+			return upgrade.Failf(upgrade.Overtaken, "the run came to rest while it was waiting for %s", no.WaitingFor)
+		}
+		waited[no.Gate], since = waited[no.Gate]+time.Since(since), time.Now()
+		left := no.Timeout.Std() - waited[no.Gate]
+		if left <= 0 {
+			return upgrade.Failf(upgrade.GateShut, "gave up after %s of waiting for %s", no.Timeout, no.WaitingFor)
+		}
+		s.Report(upgrade.Wait{WaitingFor: no.WaitingFor, Waited: upgrade.Duration(waited[no.Gate].Truncate(time.Second))})
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(no.Interval, left)):
+		}
+	}
 }
 
 // describe tells a command about the job's node.

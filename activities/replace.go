@@ -65,7 +65,7 @@ type Predecessor struct {
 // PrepareReplacement readies the machine's group, and notes what the successor will have to match.
 func (a *Activities) PrepareReplacement(ctx context.Context, job NodeJob) (old Predecessor, err error) {
 	err = a.replacing(ctx, job.Run, func(s session) error {
-		if err := s.requireInstance(ctx, job); err != nil {
+		if err := cmp.Or(job.inTime(), s.requireInstance(ctx, job)); err != nil {
 			return err
 		}
 		if err := s.await(ctx, job.Run, job.Node.Pool, s.config.Groups.Prepare); err != nil {
@@ -84,7 +84,12 @@ func (a *Activities) PrepareReplacement(ctx context.Context, job NodeJob) (old P
 
 // Surge launches the successor while the machine still runs.
 func (a *Activities) Surge(ctx context.Context, job NodeJob) error {
-	return a.replacing(ctx, job.Run, func(s session) error { return s.config.Groups.Surge(ctx, job.Run, job.Node.ID) })
+	return a.replacing(ctx, job.Run, func(s session) error {
+		if err := job.inTime(); err != nil {
+			return err
+		}
+		return s.config.Groups.Surge(ctx, job.Run, job.Node.ID)
+	})
 }
 
 // Successor is the machine that takes another's place.

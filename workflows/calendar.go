@@ -12,12 +12,8 @@ import (
 // open reports whether the calendar's latest answer lets work start now.
 func (u *clusterUpgrade) open(ctx workflow.Context) bool { return u.opening.Covers(workflow.Now(ctx)) }
 
-// openingOf is when a run may start work, at the earliest now or at the given time.
-func openingOf(ctx workflow.Context, run upgrade.Run, at time.Time) (opening upgrade.Opening, err error) {
-	from := workflow.Now(ctx)
-	if at.After(from) {
-		from = at
-	}
+// openingOf is when a run may start work, from the given time on.
+func openingOf(ctx workflow.Context, run upgrade.Run, from time.Time) (opening upgrade.Opening, err error) {
 	if opening.From = from; run.Features.Calendar {
 		err = workflow.ExecuteActivity(patientRead(ctx), acts.NextOpening, run, from).Get(ctx, &opening)
 	}
@@ -27,12 +23,16 @@ func openingOf(ctx workflow.Context, run upgrade.Run, at time.Time) (opening upg
 
 // askCalendar also sets an alarm for the end of the opening, because no other timer need fire then.
 func (u *clusterUpgrade) askCalendar(ctx workflow.Context) error {
-	opening, err := openingOf(ctx, u.Run, u.request.At)
+	opening, err := openingOf(ctx, u.Run, u.earliestStart(ctx))
 	if err != nil {
 		return err
 	}
+	// A long step, or a time with no worker, may have hidden that one window ended and another began.
+	u.Stale = u.Stale || u.Locked && u.openingEnded(ctx) && opening.Covers(workflow.Now(ctx))
 	u.opening, u.askedAt = opening, workflow.Now(ctx)
-	if until := opening.Until; !until.IsZero() && u.open(ctx) && !until.Equal(u.alarmAt) {
+	if !u.open(ctx) {
+		u.callBackWaiters(ctx)
+	} else if until := opening.Until; !until.IsZero() && !until.Equal(u.alarmAt) {
 		u.alarmAt = until
 		workflow.Go(ctx, func(ctx workflow.Context) {
 			if sleepUntil(ctx, until, "the end of the maintenance window", func() bool { return !until.Equal(u.alarmAt) }) == nil && !u.open(ctx) {
@@ -46,12 +46,25 @@ func (u *clusterUpgrade) askCalendar(ctx workflow.Context) error {
 
 // refreshCalendar lets a freeze that is added to the config take effect in a run that is under way.
 func (u *clusterUpgrade) refreshCalendar(ctx workflow.Context) error {
-	now := workflow.Now(ctx)
-	ended := !u.opening.Until.IsZero() && !now.Before(u.opening.Until)
-	if u.Run.Features.Calendar && (ended || now.Sub(u.askedAt) >= calendarLifetime) {
+	if u.Run.Features.Calendar && (u.openingEnded(ctx) || workflow.Now(ctx).Sub(u.askedAt) >= calendarLifetime) {
 		return u.askCalendar(ctx)
 	}
 	return nil
+}
+
+func (u *clusterUpgrade) openingEnded(ctx workflow.Context) bool {
+	return !u.opening.Until.IsZero() && !workflow.Now(ctx).Before(u.opening.Until)
+}
+
+// awaitRestOr waits until the run comes to rest or the condition holds, and keeps an eye on the calendar meanwhile.
+func (u *clusterUpgrade) awaitRestOr(ctx workflow.Context, condition func() bool) error {
+	over := func() bool { return condition() || u.atRest(ctx) }
+	for u.Run.Features.Calendar && !over() {
+		if err := cmp.Or(sleepUntil(ctx, workflow.Now(ctx).Add(calendarLifetime), "the next look at the calendar", over), u.refreshCalendar(ctx)); err != nil {
+			return err
+		}
+	}
+	return workflow.Await(ctx, over)
 }
 
 // standDown leaves the cluster as it would be with no upgrade under way, but for the lock and the marks of what is done.
@@ -67,21 +80,22 @@ func (u *clusterUpgrade) standDown(ctx workflow.Context) error {
 	return u.liftSilence(ctx)
 }
 
-// awaitOpening asks the calendar again each day, and at any signal, in case the config has changed.
 func (u *clusterUpgrade) awaitOpening(ctx workflow.Context) error {
 	defer u.clearWait()
 	for !u.open(ctx) {
-		u.showWait(u.opening.After, u.opening.From)
-		seen, wakeAt := u.changes, u.opening.From
-		if tomorrow := workflow.Now(ctx).Add(longestCalendarSleep); u.Run.Features.Calendar && tomorrow.Before(wakeAt) {
-			wakeAt = tomorrow
-		}
-		if err := sleepUntil(ctx, wakeAt, u.opening.After, func() bool { return u.changes != seen }); err != nil {
-			return err
-		}
-		if err := u.askCalendar(ctx); err != nil {
+		if err := inOrder(ctx, u.sleepTowardsOpening, u.askCalendar); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// sleepTowardsOpening also wakes each day, and at any signal, in case the config has changed.
+func (u *clusterUpgrade) sleepTowardsOpening(ctx workflow.Context) error {
+	u.showWait(u.opening.After, u.opening.From)
+	seen, wakeAt := u.changes, u.opening.From
+	if tomorrow := workflow.Now(ctx).Add(longestCalendarSleep); u.Run.Features.Calendar && tomorrow.Before(wakeAt) {
+		wakeAt = tomorrow
+	}
+	return sleepUntil(ctx, wakeAt, u.opening.After, func() bool { return u.changes != seen })
 }

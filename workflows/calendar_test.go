@@ -100,3 +100,46 @@ func TestTheControlPlanesNextStageWaitsForTheNextWindow(t *testing.T) {
 	s.ends(upgrade.Completed)
 	assert.Equal(t, "FollowStage(cp1)@690 FollowStage(cp2)@2130 Cordon(w1)@3630", s.story("FollowStage", "Cordon"))
 }
+
+func TestACalendarThatIsAddedWhileARunIsScheduledIsHeeded(t *testing.T) {
+	s := newScene(t, 1, 1)
+	s.request.At, s.cluster.policy.StartDeadline = friday.Add(2*hour), upgrade.Duration(hour)
+	s.at(hour, func() {
+		s.cluster.features.Calendar = true
+		s.setCalendar(calendar.Window{From: "23:30", To: "00:15"})
+	})
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "w1@690", s.timeline("Cordon"))
+}
+
+func TestAScheduledRunThatIsResumedAfterItsWindowWaitsForTheNext(t *testing.T) {
+	s := nightly(t, 1)
+	s.signal(hour, "pause")
+	s.signal(1000*minute, "resume")
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "@2130", s.timeline("Lock"))
+}
+
+func TestANewWindowGetsFreshChecksButNoNewBaselineEvenIfTheLastOnesEndWentUnseen(t *testing.T) {
+	s := nightly(t, 2)
+	s.takes["Drain w1"] = 24 * hour
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "Precheck()@690 RecordBaseline()@690 Cordon(w1)@690 Precheck()@2136 Cordon(w2)@2136", s.story("Precheck", "RecordBaseline", "Cordon"))
+}
+
+func TestAPauseStopsTheClockOnChecksInANewWindow(t *testing.T) {
+	s := nightly(t, 4)
+	s.at(20*hour, func() { s.cluster.findings = blocker })
+	s.signal(2131*minute, "pause")
+	s.at(2150*minute, func() { s.cluster.findings = nil })
+	s.signal(2155*minute, "resume")
+	s.ends(upgrade.Completed)
+}
+
+func TestARunThatWasPausedDuringItsLastNodeEndsOutsideItsWindow(t *testing.T) {
+	s := nightly(t, 1)
+	s.signal(695*minute, "pause")
+	s.signal(800*minute, "resume")
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "@800", s.timeline("Postcheck"))
+}

@@ -25,7 +25,9 @@ type found struct {
 }
 
 func (u *clusterUpgrade) lock(ctx workflow.Context) error {
-	if err := identify(ctx, &u.Run); err != nil {
+	if err := identify(ctx, &u.Run); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
 		u.Status.Findings = []upgrade.Finding{unreachable(u.Run, err)}
 		return errBlocked
 	}
@@ -38,7 +40,11 @@ func (u *clusterUpgrade) lock(ctx workflow.Context) error {
 	for _, check := range u.Run.SkipChecks {
 		u.event(ctx, "the check %s was skipped on request", check)
 	}
-	// A terminated run leaves marks that would be taken for this one's, or for someone else's.
+	return nil
+}
+
+// undoLeftovers comes first, because a terminated run's marks would be taken for this one's, or for someone else's.
+func (u *clusterUpgrade) undoLeftovers(ctx workflow.Context) error {
 	return workflow.ExecuteActivity(patient(ctx), acts.Restore, u.Run).Get(ctx, nil)
 }
 
@@ -51,7 +57,7 @@ func (u *clusterUpgrade) precheck(ctx workflow.Context) error {
 		return err
 	}
 	u.event(ctx, "pre-checks passed: %s to update", upgrade.Count(u.Status.Pending, "node"))
-	if u.Run.CloudOnly {
+	if u.Run.CloudOnly || u.Run.Commenced { // a new baseline would excuse what the run itself has broken
 		return nil
 	}
 	return workflow.ExecuteActivity(patient(ctx), acts.RecordBaseline, u.Run).Get(ctx, nil)
@@ -67,6 +73,9 @@ func (u *clusterUpgrade) judge(plan upgrade.Plan) error {
 		return errBlocked
 	}
 	u.Status.Pending = plan.NodesToUpdate()
+	if u.Run.Commenced { // those that have begun since are not waived
+		plan.FiringAlerts = u.Found.Alerts
+	}
 	u.Found = found{
 		ControlPlane: plan.TouchesControlPlane(), APIServers: plan.ControlPlane,
 		ControlPlaneNodes: len(plan.PoolsToUpdate(upgrade.ControlPlane))+len(plan.PoolsToUpdate(upgrade.Bastion)) > 0,
@@ -85,7 +94,10 @@ func (u *clusterUpgrade) untilDeadline(check step) step {
 // recheck runs the pre-checks again in a new window, and gives them the validation timeout to pass.
 func (u *clusterUpgrade) recheck(ctx workflow.Context) error {
 	giveUpAt := workflow.Now(ctx).Add(u.Run.Policy.ValidationTimeout.Std())
-	err := u.retry(ctx, u.precheck, func() bool { return workflow.Now(ctx).Before(giveUpAt) })
+	err := u.retry(ctx, u.precheck, func() bool { return workflow.Now(ctx).Before(giveUpAt) && !u.paused() })
+	if errors.Is(err, errBlocked) && u.paused() {
+		return nil
+	}
 	if errors.Is(err, errBlocked) {
 		return u.stuck(ctx, fmt.Errorf("in its next maintenance window it was %s", upgrade.Blockers(u.Status.Findings)))
 	}
@@ -99,8 +111,8 @@ func (u *clusterUpgrade) retry(ctx workflow.Context, check step, mayRetry func()
 	defer u.clearWait()
 	for pause, told := firstCheckRetry, ""; ; pause = min(2*pause, longestCheckRetry) {
 		err := check(ctx)
-		refused := errors.Is(err, errBlocked) || causeOf(err) == upgrade.Locked
-		if !refused || !mayRetry() || ctx.Err() != nil {
+		mayPass := err != nil && (causeOf(err) == "" || causeOf(err) == upgrade.Locked)
+		if !mayPass || !mayRetry() || ctx.Err() != nil {
 			return err
 		}
 		why := upgrade.Blockers(u.Status.Findings)

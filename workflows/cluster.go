@@ -24,7 +24,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 
 	runbook := []chapter{
 		phase(upgrade.PhaseScheduled, u.awaitStartTime),
-		phase(upgrade.PhaseLock, u.untilDeadline(u.lock)),
+		phase(upgrade.PhaseLock, u.untilDeadline(u.lock), u.untilDeadline(u.undoLeftovers)),
 		phase(upgrade.PhasePrecheck, u.untilDeadline(u.precheck)),
 		phase(upgrade.PhasePrepare, u.awaitTurn, u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
 		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
@@ -67,7 +67,7 @@ type Progress struct {
 	DueAt time.Time `json:"dueAt,omitzero"`
 	// Found is what the latest pre-check found.
 	Found found `json:"found,omitzero"`
-	// Reserved is set while the run may have spare workers, and Stale once a window has closed on it.
+	// Reserved is set while the run wants its spare workers, and Stale from a window's end until the next pre-check.
 	Reserved bool            `json:"reserved,omitempty"`
 	Stale    bool            `json:"stale,omitempty"`
 	Silence  upgrade.Silence `json:"silence,omitempty"`
@@ -81,6 +81,7 @@ type clusterUpgrade struct {
 	// opening is the calendar's latest answer, from askedAt.
 	opening          upgrade.Opening
 	askedAt, alarmAt time.Time
+	firstGatesOpen   bool
 	silencer         silencer
 	// changes counts the things that happened which could alter what may start.
 	changes int

@@ -11,14 +11,23 @@ func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
 		return nil
 	}
 	err := inOrder(ctx,
-		u.awaitTurn,
-		u.hooks(upgrade.BeforeControlPlane),
+		u.beforeControlPlane,
 		u.moveAPIServers,
 		u.rollControlPlaneNodes,
 		u.hooks(upgrade.AfterControlPlane),
 	)
 	if err == nil {
 		u.notify(ctx, upgrade.NoticeControlPlaneDone, u.Status.Subject()+" is done with the control plane")
+	}
+	return err
+}
+
+// beforeControlPlane runs its hooks again if the run has to wait after them, so that a backup is never from last week.
+func (u *clusterUpgrade) beforeControlPlane(ctx workflow.Context) (err error) {
+	for now := len(u.Run.Features.HooksAt(upgrade.BeforeControlPlane)) == 0; !now && err == nil; {
+		if err = u.hooks(upgrade.BeforeControlPlane)(ctx); err == nil {
+			now, err = u.turnIsNow(ctx)
+		}
 	}
 	return err
 }
@@ -49,8 +58,8 @@ func (u *clusterUpgrade) moveAPIServers(ctx workflow.Context) (err error) {
 
 func (u *clusterUpgrade) callControlPlaneProvider(ctx workflow.Context) (err error) {
 	for now := false; !now; {
-		if err = workflow.ExecuteActivity(patient(ctx), acts.AwaitHealthyControlPlane, u.Run).Get(ctx, nil); err == nil {
-			now, err = u.turnIsNow(ctx)
+		if err = u.unlessPaused(ctx, nil, acts.AwaitHealthyControlPlane, u.Run); err == nil {
+			now, err = u.takeTurn(ctx)
 		}
 		if err != nil {
 			return err

@@ -101,3 +101,14 @@ func TestTheStatusAddsUpWhereTheTimeWentEvenForANodeThatFailed(t *testing.T) {
 	assert.Contains(t, status.StepTimes, upgrade.Timing{Name: "drain", Count: 3, Total: upgrade.Duration(12 * minute)})
 	assert.Contains(t, status.PhaseTimes, upgrade.Timing{Name: "nodes", Count: 1, Total: upgrade.Duration(18 * minute)})
 }
+
+func TestNoHookStartsDuringAPauseAndABackupIsTakenAgainAfterOne(t *testing.T) {
+	s := hooked(t, 0)
+	s.takes["RunHook"] = 10 * minute
+	s.signal(5*minute, "pause")
+	s.signal(hour, "resume")
+	s.signal(65*minute, "pause")
+	s.signal(2*hour, "resume")
+	s.ends(upgrade.Completed)
+	assert.Contains(t, s.story("RunHook", "Cordon"), "RunHook(beforeUpgrade)@0 RunHook(beforeControlPlane)@60 RunHook(beforeControlPlane)@120 Cordon(cp1)@130")
+}

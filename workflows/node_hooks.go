@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -48,6 +50,10 @@ func (n *nodeUpgrade) hooks(ctx workflow.Context, point upgrade.HookPoint) error
 		if err := n.do(uncancellable(ctx), "hook", nil, acts.RunNodeHook, hook); err != nil {
 			return err
 		}
+		n.underWay()
 	}
 	return nil
 }
+
+// underWay lets a node finish what it has begun, although its window closes.
+func (n *nodeUpgrade) underWay() { n.job.StartBy = time.Time{} }

@@ -61,6 +61,7 @@ func (r *replacement) surge(ctx workflow.Context) error {
 	if err := r.old.do(ctx, "surge", nil, acts.Surge); err != nil {
 		return err
 	}
+	r.old.underWay()
 	err := r.awaitSuccessor(ctx)
 	r.successorFailed = err != nil && ctx.Err() == nil
 	r.old.job.Surplus = r.successor.ID == ""

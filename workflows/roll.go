@@ -58,7 +58,9 @@ func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err err
 		case mustContinue && u.windowEmpty():
 			settled := func() bool { return u.outbox.empty() && u.silenceSettled() && u.caughtUp() && ctx.Err() == nil }
 			return cmp.Or(workflow.Await(ctx, settled), errHistoryFull)
-		case u.windowEmpty() && (u.paused() || u.atRest(ctx) && left > 0):
+		case u.windowEmpty() && u.paused():
+			err = u.sitOutPause(ctx)
+		case u.windowEmpty() && u.atRest(ctx) && left > 0:
 			err = u.awaitTurn(ctx)
 		case mustContinue, !u.windowEmpty() && u.atRest(ctx):
 			err = workflow.Await(ctx, changed)
@@ -106,13 +108,16 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 	if len(next.Start) == 0 {
 		return left, false, workflow.Await(ctx, u.caughtUp)
 	}
-	if now, err := u.turnIsNow(ctx); !now || u.tooManyFailures() {
+	if asked, err := u.awaitFirstGates(ctx, next.Start[0]); asked {
+		return left + len(next.Start), true, err
+	}
+	if now, err := u.takeTurn(ctx); !now || u.tooManyFailures() {
 		return left + len(next.Start), true, err
 	}
 	u.Status.Pending = next.Pending
 	for _, start := range next.Start {
 		if !slices.Contains(u.Skipped, start.Name) {
-			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.opening.Until})
+			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.opening.Until, KnownAlerts: u.Found.Alerts})
 		}
 	}
 	return left, false, nil

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -63,4 +65,18 @@ func unlessInterrupted(ctx workflow.Context, interrupted func() bool, activity a
 		return nil, nil
 	}
 	return answer, nil
+}
+
+// sleepUntil is a durable timer that the condition cuts short.
+func sleepUntil(ctx workflow.Context, when time.Time, summary string, woken func() bool) error {
+	if woken() {
+		return ctx.Err()
+	}
+	timerCtx, stop := workflow.WithCancel(ctx)
+	defer stop()
+	timer := workflow.NewTimerWithOptions(timerCtx, when.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: summary})
+	if err := workflow.Await(ctx, func() bool { return timer.IsReady() || woken() }); err != nil {
+		return err
+	}
+	return ctx.Err()
 }

@@ -33,7 +33,7 @@ func PlanUpgrade(ctx workflow.Context, request upgrade.Request) (upgrade.Plan, e
 	if err != nil {
 		return plan, plain(err)
 	}
-	opening, err := openingOf(ctx, run, request.At)
+	opening, err := openingOf(ctx, run, notBeforeNow(ctx, request.At))
 	if !opening.Covers(workflow.Now(ctx)) {
 		plan.StartsAt = opening.From
 	}

@@ -29,7 +29,6 @@ func (u *clusterUpgrade) releaseSpares(ctx workflow.Context) error {
 		return nil
 	}
 	u.event(ctx, "draining and removing the spare workers")
-	err := workflow.ExecuteActivity(patient(ctx), acts.ReleaseSpares, u.Run).Get(ctx, nil)
-	u.Reserved = err != nil
-	return err
+	u.Reserved = false // the restore finds any that stay
+	return workflow.ExecuteActivity(patient(ctx), acts.ReleaseSpares, u.Run).Get(ctx, nil)
 }

@@ -24,7 +24,7 @@ func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
 	var finished []string
 	for {
 		var staging activities.Staging
-		if err := workflow.ExecuteActivity(patient(ctx), acts.NextStage, u.Run, u.Status.Phase).Get(ctx, &staging); err != nil {
+		if err := u.unlessPaused(ctx, &staging, acts.NextStage, u.Run, u.Status.Phase); err != nil {
 			return true, err
 		}
 		if len(finished) > 0 {
@@ -38,7 +38,7 @@ func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
 		if slices.Contains(finished, stage.ID) {
 			return true, fmt.Errorf("%s was upgraded, and its provider says that it still needs to be", stage.Name)
 		}
-		now, err := u.turnIsNow(ctx)
+		now, err := u.takeTurn(ctx)
 		if now {
 			var done bool
 			if done, err = u.followStage(ctx, *stage); done {
@@ -61,7 +61,7 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	followCtx, stop := workflow.WithCancel(steady)
 	answer := workflow.ExecuteActivity(patient(followCtx), acts.FollowStage, u.Run, u.Found.Alerts, stage)
 	if stage.Suspendable {
-		_ = workflow.Await(ctx, func() bool { return answer.IsReady() || u.atRest(ctx) }) // a cancel stops it too
+		_ = u.awaitRestOr(ctx, answer.IsReady) // a cancel stops it too
 		stop()
 	}
 	var followed activities.Followed

@@ -92,3 +92,13 @@ func TestAnAlertOrAWindowsEndSuspendsItToo(t *testing.T) {
 	s.ends(upgrade.Completed)
 	assert.Contains(t, s.story("FollowStage", "SuspendStage"), "FollowStage(b)@24 SuspendStage(b)@30 FollowStage(b)@1440")
 }
+
+func TestAFreezeThatIsAddedSuspendsALongStage(t *testing.T) {
+	s := delegating(t)
+	allDay := calendar.Window{From: "00:00", To: "24:00"}
+	s.cluster.features.Calendar, s.takes["FollowStage"] = true, hour
+	s.setCalendar(allDay)
+	s.at(132*minute, func() { s.setCalendar(allDay, calendar.Freeze{From: "2026-10-23"}) })
+	s.ends(upgrade.Completed)
+	assert.Contains(t, s.story("FollowStage", "SuspendStage"), "FollowStage(b)@120 SuspendStage(b)@135 FollowStage(b)@720")
+}

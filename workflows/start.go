@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -8,16 +9,26 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// awaitStartTime returns when the run is due: at the time asked for, or in the first maintenance window from then on.
+// awaitStartTime returns at the time asked for, or in the first maintenance window from then on.
 func (u *clusterUpgrade) awaitStartTime(ctx workflow.Context) error {
-	if err := u.bind(ctx); err != nil {
-		return err
-	}
-	if err := u.askCalendar(ctx); err != nil || u.open(ctx) {
+	if err := inOrder(ctx, u.bind, u.askCalendar); err != nil || u.open(ctx) {
 		u.DueAt = workflow.Now(ctx)
 		return err
 	}
+	if err := inOrder(ctx, u.announceSchedule, u.awaitDue, u.askCalendar); err != nil {
+		return err
+	}
+	// A pause, or a time with no worker, may have outlasted the window.
+	for u.paused() || !u.open(ctx) {
+		if err := inOrder(ctx, u.awaitOpening, u.awaitResume, u.askCalendar); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
+// announceSchedule runs the pre-checks early, while someone is there to hear of a blocker.
+func (u *clusterUpgrade) announceSchedule(ctx workflow.Context) error {
 	plan, err := preview(ctx, u.Run)
 	if err != nil {
 		return err
@@ -30,14 +41,35 @@ func (u *clusterUpgrade) awaitStartTime(ctx workflow.Context) error {
 		message += ", though it is now " + upgrade.Blockers(u.Status.Findings)
 	}
 	u.notify(ctx, upgrade.NoticeScheduled, message)
+	return nil
+}
 
-	// The config may change while it waits, and so may the calendar during a pause.
-	err = inOrder(ctx, u.awaitOpening, u.bind)
-	u.DueAt = workflow.Now(ctx)
-	if err != nil {
-		return err
+// awaitDue reads the config afresh whenever it wakes. The run is due when it could have started, had a worker been
+// there, so that an outage does not move its deadline.
+func (u *clusterUpgrade) awaitDue(ctx workflow.Context) (err error) {
+	defer u.clearWait()
+	for u.opening.From.After(workflow.Now(ctx)) {
+		if err := inOrder(ctx, u.sleepTowardsOpening, u.bind); err != nil {
+			return err
+		}
+		from := u.earliestStart(ctx)
+		if u.opening.From.Before(from) {
+			from = u.opening.From
+		}
+		if u.opening, err = openingOf(ctx, u.Run, from); err != nil {
+			return err
+		}
 	}
-	return u.awaitResume(ctx)
+	u.DueAt = u.opening.From
+	return nil
+}
+
+func (u *clusterUpgrade) earliestStart(ctx workflow.Context) time.Time {
+	return notBeforeNow(ctx, u.request.At)
+}
+
+func notBeforeNow(ctx workflow.Context, at time.Time) time.Time {
+	return slices.MaxFunc([]time.Time{at, workflow.Now(ctx)}, time.Time.Compare)
 }
 
 func (u *clusterUpgrade) bind(ctx workflow.Context) error {
@@ -46,51 +78,4 @@ func (u *clusterUpgrade) bind(ctx workflow.Context) error {
 		u.Run, u.Status.Cluster, u.Status.Version, u.request.Cluster = run, run.Cluster, run.Goal(), run.Cluster
 	}
 	return err
-}
-
-// withStartDeadline returns a context that ends if the run has not commenced in time.
-func (u *clusterUpgrade) withStartDeadline(ctx workflow.Context) workflow.Context {
-	ctx, breach := workflow.WithCancel(ctx)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		if workflow.Await(ctx, func() bool { return !u.DueAt.IsZero() }) != nil || u.Run.Policy.StartDeadline == 0 {
-			return
-		}
-		policy := u.Run.Policy
-		deadline := u.DueAt.Add(policy.StartDeadline.Std())
-		late := func(by time.Time, summary string) bool {
-			return sleepUntil(ctx, by, summary, u.commenced) == nil && !u.commenced()
-		}
-		if policy.DelayedAfter < policy.StartDeadline && late(u.DueAt.Add(policy.DelayedAfter.Std()), "the notice of a delay") {
-			u.notify(ctx, upgrade.NoticeDelayed, u.Status.Subject()+" is delayed: "+u.whyNotCommenced()+"; it will fail at "+upgrade.Moment(deadline))
-		}
-		if late(deadline, "the start deadline") {
-			u.Status.WindowBreached, u.Status.Reason = true, "it had not commenced by its start deadline of "+policy.StartDeadline.String()+": "+u.whyNotCommenced()
-			breach()
-		}
-	})
-	return ctx
-}
-
-// commenced also holds for a run that has ended, or found nothing to change.
-func (u *clusterUpgrade) commenced() bool { return u.Run.Commenced || u.Status.Outcome != "" }
-
-func (u *clusterUpgrade) whyNotCommenced() string {
-	if waitingFor := u.status().WaitingFor; waitingFor != "" {
-		return "it is waiting for " + waitingFor
-	}
-	return "it is still in phase " + string(u.Status.Phase)
-}
-
-// sleepUntil is a durable timer that the condition cuts short.
-func sleepUntil(ctx workflow.Context, when time.Time, summary string, woken func() bool) error {
-	if woken() {
-		return ctx.Err()
-	}
-	timerCtx, stop := workflow.WithCancel(ctx)
-	defer stop()
-	timer := workflow.NewTimerWithOptions(timerCtx, when.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: summary})
-	if err := workflow.Await(ctx, func() bool { return timer.IsReady() || woken() }); err != nil {
-		return err
-	}
-	return ctx.Err()
 }

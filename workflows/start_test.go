@@ -94,3 +94,24 @@ func TestTheDeadlineNoLongerAppliesOnceTheControlPlaneHasBegunToChange(t *testin
 	s.ends(upgrade.Completed)
 	assert.Equal(t, []string{"started", "control-plane-done", "completed"}, s.cluster.notified)
 }
+
+func TestATimeWithNoWorkerDoesNotMoveTheDeadline(t *testing.T) {
+	s := withDeadline(t)
+	s.request.At = friday.Add(10 * hour)
+	s.at(hour, func() { s.takes["Prepare"] = 60 * hour })
+	assert.True(t, s.ends(upgrade.Failed).WindowBreached)
+	assert.Empty(t, s.callsOf("Cordon"))
+}
+
+func TestTheDeadlineAppliesWhileTheFirstNodesGateIsShut(t *testing.T) {
+	s := withDeadline(t)
+	s.cluster.features.Gates, s.takes["AwaitGates"] = true, 5*hour
+	assert.Contains(t, s.ends(upgrade.Failed).Reason, "it is waiting for the gates of w1")
+	assert.Equal(t, "Notify(started)@0 Notify(delayed)@30 Notify(failed)@120", s.story("Notify", "Cordon"))
+}
+
+func TestALongOutageOfTheAPIServerIsWaitedOutUnderADeadline(t *testing.T) {
+	s := withDeadline(t)
+	s.fails["Precheck"] = slices.Repeat([]error{errors.New("connection refused")}, 400)
+	s.ends(upgrade.Completed)
+}

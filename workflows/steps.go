@@ -14,9 +14,13 @@ import (
 // hooks is the step that runs a point's hooks. One that has begun runs to its end.
 func (u *clusterUpgrade) hooks(point upgrade.HookPoint) step {
 	return func(ctx workflow.Context) error {
+		await := u.sitOutPause // what follows work need not wait for a window
+		if point == upgrade.BeforeUpgrade || point == upgrade.BeforeControlPlane {
+			await = u.awaitTurn
+		}
 		for _, hook := range u.Run.Features.HooksAt(point) {
-			if ctx.Err() != nil || len(u.Failures) > 0 {
-				return ctx.Err()
+			if err := await(ctx); err != nil || len(u.Failures) > 0 {
+				return err
 			}
 			u.event(ctx, "running the %s hook %s", point, hook.Name)
 			if err := workflow.ExecuteActivity(patient(uncancellable(ctx)), acts.RunHook, u.Run, hook).Get(uncancellable(ctx), nil); err != nil {

@@ -12,14 +12,12 @@ import (
 // window, and its silence is in place. Nothing may be in flight.
 func (u *clusterUpgrade) awaitTurn(ctx workflow.Context) (err error) {
 	for err == nil {
-		if err := cmp.Or(u.refreshCalendar(ctx), workflow.Await(ctx, u.caughtUp), ctx.Err()); err != nil {
+		if err := u.sitOutPause(ctx); err != nil {
 			return err
 		}
 		switch {
 		case !u.open(ctx) && !u.Stale:
 			err = u.standDown(ctx)
-		case u.paused():
-			err = inOrder(ctx, u.liftSilence, u.awaitResumeOrClosing)
 		case !u.open(ctx):
 			err = u.awaitOpening(ctx)
 		case u.Stale:
@@ -35,8 +33,32 @@ func (u *clusterUpgrade) awaitTurn(ctx workflow.Context) (err error) {
 	return err
 }
 
-func (u *clusterUpgrade) awaitResumeOrClosing(ctx workflow.Context) error {
-	return workflow.Await(ctx, func() bool { return !u.paused() || !u.open(ctx) && !u.Stale })
+// sitOutPause has no silence up meanwhile, and stands down if the window ends. Nothing may be in flight.
+func (u *clusterUpgrade) sitOutPause(ctx workflow.Context) error {
+	mustStandDown := func() bool { return !u.open(ctx) && !u.Stale }
+	for {
+		err := cmp.Or(u.refreshCalendar(ctx), workflow.Await(ctx, u.caughtUp), ctx.Err())
+		switch {
+		case err != nil || !u.paused():
+			return err
+		case mustStandDown():
+			err = u.standDown(ctx)
+		default:
+			err = cmp.Or(u.liftSilence(ctx), workflow.Await(ctx, func() bool { return !u.paused() || mustStandDown() }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// takeTurn is turnIsNow for a caller that then changes the cluster.
+func (u *clusterUpgrade) takeTurn(ctx workflow.Context) (bool, error) {
+	now, err := u.turnIsNow(ctx)
+	if now {
+		err = u.commence(ctx)
+	}
+	return now && err == nil, err
 }
 
 // turnIsNow is the last look before something starts. If the run had to wait, it says no, because whatever the
@@ -54,48 +76,23 @@ func (u *clusterUpgrade) turnIsNow(ctx workflow.Context) (bool, error) {
 	if held, err := u.holdForAlerts(ctx); held || err != nil {
 		return false, err
 	}
-	if err := cmp.Or(workflow.Await(ctx, u.caughtUp), ctx.Err()); err != nil || u.atRest(ctx) {
-		return false, err
+	err := cmp.Or(workflow.Await(ctx, u.caughtUp), ctx.Err())
+	return err == nil && !u.atRest(ctx), err
+}
+
+// unlessPaused runs a wait of the run's own. One that times out during a pause begins again afterwards.
+func (u *clusterUpgrade) unlessPaused(ctx workflow.Context, result, activity any, args ...any) error {
+	for {
+		if err := u.sitOutPause(ctx); err != nil {
+			return err
+		}
+		if err := workflow.ExecuteActivity(patient(ctx), activity, args...).Get(ctx, result); causeOf(err) != upgrade.TimedOut || !u.paused() {
+			return err
+		}
 	}
-	u.Run.Commenced = true
-	return true, nil
 }
 
 // atRest reports whether nothing new may start.
 func (u *clusterUpgrade) atRest(ctx workflow.Context) bool {
 	return u.paused() || !u.open(ctx) || u.Stale
-}
-
-// holdForAlerts waits out any new critical alert, and reports whether there was one.
-func (u *clusterUpgrade) holdForAlerts(ctx workflow.Context) (held bool, err error) {
-	if u.Run.Features.AlertHold == 0 {
-		return false, nil
-	}
-	var waitingFor string
-	if err := workflow.ExecuteActivity(patientRead(ctx), acts.NewAlerts, u.Run, u.Found.Alerts).Get(ctx, &waitingFor); err != nil || waitingFor == "" {
-		return false, err
-	}
-	u.notify(ctx, upgrade.NoticeHeld, u.Status.Subject()+" is held, waiting for "+waitingFor)
-	u.Status.Held, u.Status.WaitingFor = true, waitingFor
-	defer u.clearWait()
-
-	answer, err := unlessInterrupted(ctx, func() bool { return u.atRest(ctx) || u.mustFail() }, acts.AwaitAlerts, u.Run, u.Found.Alerts)
-	if answer == nil {
-		return true, err
-	}
-	if err = answer.Get(ctx, nil); causeOf(err) == upgrade.TimedOut {
-		return true, u.stuck(ctx, err)
-	}
-	if err == nil {
-		u.notify(ctx, upgrade.NoticeResumed, u.Status.Subject()+" resumed: no new critical alert is firing")
-	}
-	return true, err
-}
-
-// awaitQuiet is the post-check of alerts.
-func (u *clusterUpgrade) awaitQuiet(ctx workflow.Context) error {
-	if u.Run.Features.AlertHold == 0 || len(u.Failures) > 0 {
-		return nil
-	}
-	return doing("post-check", workflow.ExecuteActivity(patientRead(ctx), acts.AwaitAlerts, u.Run, u.Found.Alerts).Get(ctx, nil))
 }

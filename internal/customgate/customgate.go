@@ -70,6 +70,8 @@ func (s *Set) check(gate Gate) error {
 	switch {
 	case gate.Name == "":
 		return errors.New("name is missing")
+	case slices.ContainsFunc(s.gates, func(other Gate) bool { return other.Name == gate.Name }):
+		return fmt.Errorf("another is also called %q", gate.Name)
 	case *gate.Timeout == 0 || *gate.Interval == 0:
 		return errors.New("timeout and interval must be more than 0")
 	case (len(gate.Run) == 0) == (gate.Query == ""):
@@ -86,6 +88,7 @@ func (s *Set) check(gate Gate) error {
 
 // No is a gate's refusal.
 type No struct {
+	Gate string
 	// WaitingFor completes "waiting for ...".
 	WaitingFor string
 	Timeout    upgrade.Duration
@@ -102,7 +105,7 @@ func (s *Set) Ask(ctx context.Context, job provider.Job) (*No, error) {
 		case upgrade.CauseOf(err) != "":
 			return nil, fmt.Errorf("gate %s: %w", gate.Name, err)
 		case err != nil:
-			return &No{WaitingFor: fmt.Sprintf("the gate %s (%s)", gate.Name, err), Timeout: *gate.Timeout, Interval: gate.Interval.Std()}, ctx.Err()
+			return &No{Gate: gate.Name, WaitingFor: fmt.Sprintf("the gate %s (%s)", gate.Name, err), Timeout: *gate.Timeout, Interval: gate.Interval.Std()}, ctx.Err()
 		}
 	}
 	return nil, nil
