@@ -40,6 +40,7 @@ lint: $(REFIT_TOOLS)/linters/.fetched
 	go vet -tags integration,record ./...
 	go tool workflowcheck -test=false ./workflows
 	$(REFIT_TOOLS)/linters/bin/golangci-lint run
+	cd test/capi && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
 	$(REFIT_TOOLS)/linters/bin/docker-compose config --quiet
 
 tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/.fetched

@@ -104,12 +104,17 @@ func (r *Rig) Run(objects ...sandbox.Object) {
 	r.Must(r.Deploy(r.T.Context(), objects...))
 }
 
-// Await polls until the condition holds.
+// Await polls until the condition holds. One that runs a program is asked less often, to leave the cores to the work.
 func (r *Rig) Await(what string, condition func() bool) {
 	r.T.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(patience); ; {
+		asked := time.Now()
+		if condition() {
+			return
+		}
+		if asked.After(deadline) {
 			r.T.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(min(100*time.Millisecond+3*time.Since(asked), time.Second))
 	}
 }
