@@ -23,8 +23,8 @@ func (p *Provider) findGroups(ctx context.Context) ([]*group, error) {
 		}
 		groups = append(groups, found...)
 	}
-	// EKS tags its managed groups as the cluster's, and would undo what was done to them.
-	groups = slices.DeleteFunc(groups, func(g *group) bool { return len(p.config.Groups) == 0 && g.tags.has(tagManagedByEKS) })
+	// EKS would undo what was done to its managed groups, so not even the config can name one.
+	groups = slices.DeleteFunc(groups, func(g *group) bool { return g.tags.has(tagManagedByEKS) })
 	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.name, b.name) })
 	return slices.CompactFunc(groups, func(a, b *group) bool { return a.name == b.name }), nil
 }
