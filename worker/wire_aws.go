@@ -13,6 +13,7 @@ import (
 	"github.com/refit-project/refit/internal/aws/tags"
 	"github.com/refit-project/refit/internal/config"
 	"github.com/refit-project/refit/internal/provider/autoscaling"
+	"github.com/refit-project/refit/internal/provider/eks"
 )
 
 func wireAWS(ctx context.Context, cluster *activities.Cluster, name string, cfg *config.Cluster, dir string, log *zap.Logger) error {
@@ -25,6 +26,11 @@ func wireAWS(ctx context.Context, cluster *activities.Cluster, name string, cfg 
 	if cfg.Provider.AutoScaling != nil {
 		if cluster.Groups, err = autoscaling.New(*cfg.Provider.AutoScaling, clients, name); err != nil {
 			return fmt.Errorf("provider.autoScaling: %w", err)
+		}
+	}
+	if cfg.Provider.EKS != nil {
+		if cluster.Stages, err = eks.New(*cfg.Provider.EKS, clients, name, cluster.Source); err != nil {
+			return fmt.Errorf("provider.eks: %w", err)
 		}
 	}
 	if len(account.Tags) > 0 {

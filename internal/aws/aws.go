@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -34,7 +35,7 @@ const (
 type Config struct {
 	Region  string `yaml:"region"`
 	Profile string `yaml:"profile"`
-	// ClusterName is the name in the cluster's tags. It defaults to the cluster's name in the config.
+	// ClusterName is the name in the cluster's tags, and in EKS. It defaults to the cluster's name in the config.
 	ClusterName string `yaml:"clusterName"`
 }
 
@@ -42,6 +43,7 @@ type Config struct {
 type Clients struct {
 	AutoScaling *autoscaling.Client
 	EC2         *ec2.Client
+	EKS         *eks.Client
 	ELB         *elb.Client
 	ELBv2       *elbv2.Client
 	S3          *s3.Client
@@ -74,6 +76,7 @@ func New(settings sdk.Config) *Clients {
 	return &Clients{
 		AutoScaling: autoscaling.NewFromConfig(settings),
 		EC2:         ec2.NewFromConfig(settings),
+		EKS:         eks.NewFromConfig(settings),
 		ELB:         elb.NewFromConfig(settings),
 		ELBv2:       elbv2.NewFromConfig(settings),
 		S3:          s3.NewFromConfig(settings),

@@ -1,0 +1,132 @@
+package eks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// report collects findings.
+type report []upgrade.Finding
+
+func (r *report) block(check upgrade.Check, message, advice string, objects ...string) {
+	*r = append(*r, upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects})
+}
+
+func (r *report) warn(check upgrade.Check, message, advice string, objects ...string) {
+	*r = append(*r, upgrade.Finding{Check: check, Severity: upgrade.Warning, Message: message, Advice: advice, Objects: objects})
+}
+
+// Check implements provider.Checker.
+func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
+	var r report
+	err := p.check(ctx, &r, run)
+	if final(err) {
+		r.block(upgrade.CheckPlatform, err.Error(), "check aws.region, aws.clusterName and the kubeconfig's context, and give the worker the IAM policy in docs/eks.md")
+		err = nil
+	}
+	return r, err
+}
+
+func (p *Provider) check(ctx context.Context, r *report, run upgrade.Run) error {
+	cluster, err := p.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	parts, err := p.parts(ctx, run)
+	if err != nil {
+		return err
+	}
+	present := versionOf(cluster.Version)
+	for _, part := range parts {
+		r.checkState(part)
+		switch {
+		case part.group != "":
+			err = p.checkGroup(ctx, r, run, part, present)
+		case part.addOn != "":
+			r.checkAddOn(part)
+		default:
+			err = p.checkControlPlane(ctx, r, run, present)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if coversAddOns(run.Filter) {
+		r.checkOwnAddOns(cluster, parts)
+	}
+	return nil
+}
+
+func (r *report) checkState(part *part) {
+	switch u := part.updates.latest(update.underWay); {
+	case part.begun():
+		r.warn(upgrade.CheckOtherRollout, part.following(*part.attempt())+" is already under way, and has this run's goal",
+			"nothing: refit follows it, and starts no other", part.id())
+	case u != nil:
+		r.block(upgrade.CheckOtherRollout, part.following(*u)+" is under way",
+			"wait for it to end, or waive this check to have the run wait for it", part.id())
+	}
+	message := fmt.Sprintf("EKS reports %s as %s", part.name(), part.condition())
+	switch {
+	case unusable(part.status) && part.subject != subject{}: // it gets no stage, and another finding says so
+	case part.status == string(types.AddonStatusUpdateFailed) && part.left():
+		r.warn(upgrade.CheckPlatformHealth, message, "remove the cause, since the run tries the update again", part.id())
+	case len(part.issues) > 0 || !slices.Contains([]string{active, creating, updating}, part.status):
+		r.block(upgrade.CheckPlatformHealth, message, "repair it first", part.id())
+	}
+}
+
+func (p *Provider) checkGroup(ctx context.Context, r *report, run upgrade.Run, part *part, present upgrade.Version) error {
+	if part.obstacle != "" {
+		r.warn(upgrade.CheckNotHandled, fmt.Sprintf("%s %s, so refit does not update it", part.name(), part.obstacle),
+			"see docs/eks.md; EKS refuses the next upgrade of the control plane while a group is behind", part.id())
+	}
+	if !part.left() {
+		return nil
+	}
+	if !run.Filter.CoversControlPlane() && present.CompareMinor(run.Target) != 0 {
+		r.block(upgrade.CheckPlatform, fmt.Sprintf("EKS takes node groups to the control plane's version, which is %s and not %s", present, run.Target),
+			"check the target, or upgrade the control plane first", part.id())
+	}
+	if p.config.Force.NodeGroups {
+		r.warn(upgrade.CheckGroups, "EKS will terminate nodes that it cannot drain, whatever their disruption budgets say",
+			"remove provider.eks.force.nodeGroups unless that is meant", part.id())
+	}
+	if run.Policy.Drain.Escalate != (upgrade.Escalation{}) {
+		r.block(upgrade.CheckNotHonoured, "EKS drains managed node groups itself, so on those refit cannot honour drain.escalate",
+			"leave it out, or waive this check to have it apply only to nodes that refit rolls itself", part.id())
+	}
+	nodes, err := p.nodesOf(ctx, part.group)
+	for i := range nodes {
+		if kube.Ignored(&nodes[i]) {
+			r.block(upgrade.CheckGroups, fmt.Sprintf("EKS replaces every node of %s, even those labelled %s=true", part.name(), kube.LabelIgnore),
+				"remove the label, or name the other groups with --pool", "node/"+nodes[i].Name)
+		}
+	}
+	return err
+}
+
+func (r *report) checkAddOn(part *part) {
+	if part.obstacle != "" {
+		r.block(upgrade.CheckNotHandled, part.name()+" "+part.obstacle, "repair or remove it, or waive this check to leave it as it is", part.id())
+	}
+}
+
+// checkOwnAddOns finds the usual add-ons that EKS does not manage. Auto Mode needs none of them.
+func (r *report) checkOwnAddOns(cluster *types.Cluster, parts []*part) {
+	if auto := cluster.ComputeConfig; auto != nil && auto.Enabled != nil && *auto.Enabled {
+		return
+	}
+	for _, name := range []string{"coredns", "kube-proxy", "vpc-cni"} {
+		if !slices.ContainsFunc(parts, func(part *part) bool { return part.addOn == name }) {
+			r.warn(upgrade.CheckNotHandled, "refit updates only the add-ons that EKS manages, and these are not among them",
+				"if the cluster runs them, update them yourself or make them EKS add-ons", addOnPrefix+name)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package eks_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider/eks"
+	"github.com/refit-project/refit/internal/upgrade"
+	stand "github.com/refit-project/refit/test/eks"
+)
+
+func insight(name, version, status string) stand.Insight {
+	return stand.Insight{ID: "1", Name: name, Category: "UPGRADE_READINESS", Version: version, Status: stand.InsightStatus{Status: status, Reason: "it was seen."}}
+}
+
+func TestThePreCheckFinds(t *testing.T) {
+	for want, arrange := range map[string]func(*world, *stand.State){
+		`^$`: func(_ *world, s *stand.State) {
+			s.Insights = []stand.Insight{insight("Skew", "1.34", "PASSING"), insight("Later", "1.35", "ERROR")}
+		},
+		`^warning upgradeable insight/a: .*\nwarning upgradeable insight/b: .*\nblocker upgradeable insight/old-apis: .*"Old APIs" is ERROR: it was seen$`: func(_ *world, s *stand.State) {
+			s.Insights = []stand.Insight{insight("A", "1.34", "WARNING"), insight("B", "1.34", "UNKNOWN"), insight("Old APIs", "1.34", "ERROR")}
+		},
+		`^blocker platform: .*prod in us-east-1: ResourceNotFoundException`: func(_ *world, s *stand.State) { s.Cluster.Name = "staging" },
+		`^blocker platform: EKS does not offer v1.34`:                       func(_ *world, s *stand.State) { s.Versions = s.Versions[:3] },
+		`^blocker platform: .*from v1.32 only to v1.33`:                     func(_ *world, s *stand.State) { s.Cluster.Version = "1.32" },
+		`^blocker platform: .*from v1.35 only to v1.36`:                     func(_ *world, s *stand.State) { s.Cluster.Version = "1.35" },
+		`^blocker platform nodegroup/a: .*which is v1.33 and not v1.34`:     func(w *world, _ *stand.State) { w.run.Filter.Pools = []string{"a"} },
+		`^blocker groups nodegroup/a: .*behind its present version, v1.33`:  func(_ *world, s *stand.State) { s.Group("a").Version = "1.32" },
+		`^blocker platform-health nodegroup/a: .* as DEGRADED$`:             func(_ *world, s *stand.State) { s.Group("a").Status = "DEGRADED" },
+		`^blocker platform-health cluster/control-plane: .*ACTIVE: KmsKeyDisabled: it is off$`: func(_ *world, s *stand.State) {
+			s.Cluster.Health.Issues = []stand.Issue{{Code: "KmsKeyDisabled", Message: "it is off"}}
+		},
+		`^blocker groups node/a-1: EKS replaces every node`: func(w *world, _ *stand.State) {
+			w.addNode("a-1", map[string]string{"eks.amazonaws.com/nodegroup": "a", kube.LabelIgnore: "true"})
+		},
+		`^blocker not-honoured nodegroup/a: .*drain.escalate`: func(w *world, _ *stand.State) {
+			w.run.Policy.Drain.Escalate.DeletePodsAfter = upgrade.Duration(time.Minute)
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			w := newWorld(t, "1.33")
+			w.AddGroup(stand.Group{Name: "a"})
+			w.With(func(s *stand.State) { arrange(w, s) })
+			assert.Regexp(t, want, w.findings())
+		})
+	}
+}
+
+func TestOnlyTheConfigForcesAnUpdate(t *testing.T) {
+	w := newWorld(t, "1.33")
+	w.AddGroup(stand.Group{Name: "a"})
+	w.With(func(s *stand.State) { s.Insights = []stand.Insight{insight("Old APIs", "1.34", "ERROR")} })
+	w.run.Force, w.run.Policy.Drain.Force, w.run.SkipChecks = true, true, upgrade.WaivableChecks()
+	assert.ErrorContains(t, w.follow(w.next()), "InvalidStateException")
+
+	w.config.Force = eks.Force{ControlPlane: true, NodeGroups: true}
+	assert.Contains(t, w.findings(), "warning groups nodegroup/a: EKS will terminate nodes")
+	require.NoError(t, w.follow(w.next()))
+	require.NoError(t, w.follow(w.next()))
+	assert.True(t, w.Updates(stand.VersionUpdate)[1].Request.Force)
+}
+
+func TestTheClusterMustBeTheOneThatTheKubeconfigLeadsTo(t *testing.T) {
+	w := newWorld(t, "1.34")
+	w.AddAddOn(proxy("v1.33.0-eksbuild.1"))
+	stage := w.next()
+	own, _, err := cert.GenerateSelfSignedCertKey("own", nil, nil)
+	require.NoError(t, err)
+	other, _, err := cert.GenerateSelfSignedCertKey("other", nil, nil)
+	require.NoError(t, err)
+	// With no node groups, nothing dials these addresses.
+	w.With(func(s *stand.State) { s.Cluster.Endpoint, s.Cluster.Authority.Data = "https://LOCALHOST", own })
+
+	w.leadTo("https://localhost:443/", nil)
+	assert.Empty(t, w.findings())
+	w.leadTo("https://127.0.0.1", bytes.ReplaceAll(own, []byte("\n"), []byte("\r\n")))
+	assert.Empty(t, w.findings())
+	for _, authority := range [][]byte{nil, other, slices.Concat(own, other)} {
+		w.leadTo("https://127.0.0.1", authority)
+		assert.Regexp(t, `^blocker platform: .* is at localhost, but the kubeconfig leads to 127.0.0.1`, w.findings())
+		assert.ErrorContains(t, w.follow(stage), "the kubeconfig leads to")
+		_, err := w.provider().Restore(t.Context(), w.run)
+		assert.ErrorContains(t, err, "the kubeconfig leads to")
+	}
+	assert.Empty(t, w.Updates(stand.AddOnUpdate))
+}
+
+func TestABadConfigIsRefused(t *testing.T) {
+	good := eks.LaunchTemplate{NodeGroup: "gpu", Kubernetes: "1.34", Version: 7}
+	for want, bad := range map[string]eks.LaunchTemplate{
+		"launchTemplates[1] has no nodeGroup":       {Kubernetes: "1.34", Version: 7},
+		`launchTemplates[1].kubernetes is "1.34.3"`: {NodeGroup: "a", Kubernetes: "1.34.3", Version: 7},
+		"launchTemplates[1] needs a version":        {NodeGroup: "a", Kubernetes: "1.34"},
+		"node group gpu twice for v1.34":            {NodeGroup: "gpu", Kubernetes: "v1.34", Version: 8},
+	} {
+		_, err := eks.New(eks.Config{LaunchTemplates: []eks.LaunchTemplate{good, bad}}, &aws.Clients{}, "prod", kube.Source{})
+		assert.ErrorContains(t, err, want)
+	}
+}

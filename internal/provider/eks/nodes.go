@@ -1,0 +1,94 @@
+package eks
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const (
+	labelGroup       = "eks.amazonaws.com/nodegroup"
+	labelComputeType = "eks.amazonaws.com/compute-type"
+	labelKarpenter   = "karpenter.sh/nodepool"
+)
+
+// Claim implements provider.Delegated. It leaves self-managed nodes to the provider that replaces machines, if there is one.
+func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error) {
+	groups, err := p.groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byGroup := map[string]upgrade.Claim{}
+	for _, group := range groups {
+		claim := upgrade.Claim{Pool: *group.NodegroupName}
+		if obstacle := p.obstacleOf(group, run.Target); obstacle != "" {
+			claim.Untouchable = "in a node group that " + obstacle
+		}
+		byGroup[claim.Pool] = claim
+	}
+	claims := map[string]upgrade.Claim{}
+	for _, node := range nodes {
+		if claim, managed := byGroup[node.Labels[labelGroup]]; managed {
+			claims[node.Name] = claim
+		} else if reason := notHandled(run, node.Labels); reason != "" {
+			claims[node.Name] = upgrade.Claim{Untouchable: reason}
+		}
+	}
+	return claims, nil
+}
+
+// notHandled completes "nodes that are ...", for a node outside the managed groups.
+func notHandled(run upgrade.Run, labels map[string]string) string {
+	switch compute := labels[labelComputeType]; {
+	case compute == "fargate":
+		return "on Fargate"
+	case compute == "auto": // they have Karpenter's label too
+		return "managed by EKS Auto Mode"
+	case compute == "hybrid":
+		return "joined as hybrid nodes"
+	case labels[labelKarpenter] != "":
+		return "managed by Karpenter"
+	case !run.Provider.Replaces:
+		return "self-managed with no autoScaling provider"
+	}
+	return ""
+}
+
+func (p *Provider) nodesOf(ctx context.Context, group string) ([]corev1.Node, error) {
+	cluster, err := p.source.Connect()
+	if err != nil {
+		return nil, err
+	}
+	list, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: labelGroup + "=" + group})
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes of node group %s: %w", group, err)
+	}
+	return list.Items, nil
+}
+
+// progress says how far a roll has got, which EKS does not. The roll does not depend on the answer, so neither does the wait.
+func (p *Provider) progress(ctx context.Context, run upgrade.Run, group string) string {
+	nodes, err := p.nodesOf(ctx, group)
+	if err != nil {
+		return " (" + err.Error() + ")"
+	}
+	var outdated int
+	var cordoned []string
+	for i := range nodes {
+		if !kube.VersionOf(&nodes[i]).Satisfies(run.Target) {
+			outdated++
+		}
+		if nodes[i].Spec.Unschedulable {
+			cordoned = append(cordoned, nodes[i].Name)
+		}
+	}
+	if len(cordoned) == 0 {
+		return fmt.Sprintf(" (%s to go)", upgrade.Count(outdated, "node"))
+	}
+	return fmt.Sprintf(" (%s to go; cordoned: %s)", upgrade.Count(outdated, "node"), upgrade.List(cordoned))
+}

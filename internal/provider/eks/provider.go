@@ -1,0 +1,79 @@
+// Package eks has Amazon EKS upgrade its own control plane, managed node groups and add-ons.
+//
+// Nothing is remembered between calls. What has begun is in EKS's list of updates, and the one temporary change, a
+// node group's update config, has its undo in a tag on that group.
+package eks
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Provider implements provider.Platform for one cluster.
+type Provider struct {
+	config Config
+	api    *eks.Client
+	name   string
+	source kube.Source
+
+	// ended holds the updates that have ended, by id. They never change, and each costs a call to read.
+	ended sync.Map
+}
+
+var _ provider.Platform = (*Provider)(nil)
+
+// New checks the config, and calls nothing. clusterName is the cluster's name in EKS.
+func New(config Config, clients *aws.Clients, clusterName string, source kube.Source) (*Provider, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	config.Timeouts = config.Timeouts.withDefaults()
+	return &Provider{config: config, api: clients.EKS, name: clusterName, source: source}, nil
+}
+
+// Versioning implements provider.Platform.
+func (*Provider) Versioning() upgrade.Versioning { return upgrade.MinorVersions }
+
+// Version implements provider.Platform.
+func (p *Provider) Version(ctx context.Context, _ upgrade.Run) (upgrade.Version, error) {
+	cluster, err := p.cluster(ctx)
+	if err != nil {
+		return upgrade.Version{}, err
+	}
+	return versionOf(cluster.Version), nil
+}
+
+// versionOf is the zero Version for text that is not one.
+func versionOf(text *string) upgrade.Version {
+	version, _ := upgrade.ParseTarget(sdk.ToString(text))
+	return version
+}
+
+// minorOf writes a version as EKS does.
+func minorOf(v upgrade.Version) string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// pager is any of the SDK's paginators.
+type pager[Page any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*eks.Options)) (Page, error)
+}
+
+func everyPage[Page, Item any](ctx context.Context, pages pager[Page], itemsOf func(Page) []Item) (items []Item, err error) {
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, itemsOf(page)...)
+	}
+	return items, nil
+}

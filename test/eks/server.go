@@ -1,0 +1,155 @@
+// Package eks is a loopback stand-in for the EKS API, which the emulator moto has too little of. Its paths, fields,
+// status codes and errors are those of the published API model. Where the model is silent, it takes the less
+// convenient reading: pages are short, and what an update leaves out is lost.
+package eks
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Server is EKS. Its methods may be called concurrently.
+type Server struct {
+	URL string
+
+	ctx     context.Context
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	state  State
+	work   func(context.Context, Update) error
+	faults map[string][]string
+}
+
+// Start serves a cluster with no groups or add-ons, whose updates succeed at once.
+func Start(t *testing.T, name, version, endpoint string) *Server {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	s := &Server{ctx: ctx, faults: map[string][]string{}, work: func(context.Context, Update) error { return nil }}
+	s.state = State{Cluster: Cluster{Name: name, Version: version, Status: active, Endpoint: endpoint}, Versions: []string{"1.31", "1.32", "1.33", "1.34"}}
+	mux := http.NewServeMux()
+	for _, route := range s.routes() {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, route) })
+	}
+	server := httptest.NewServer(mux)
+	s.URL = server.URL
+	t.Cleanup(func() {
+		server.Close()
+		cancel()
+		s.workers.Wait()
+	})
+	return s
+}
+
+// With reads or changes the state.
+func (s *Server) With(do func(*State)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do(&s.state)
+}
+
+// AddGroup fills in what the group leaves out, as EKS would.
+func (s *Server) AddGroup(g Group) {
+	s.With(func(state *State) {
+		g.ARN = fmt.Sprintf("arn:aws:eks:us-east-1:123456789012:nodegroup/%s/%s/1", state.Cluster.Name, g.Name)
+		g.Version, g.Status, g.Tags, g.AMIType = cmp.Or(g.Version, "1.33"), cmp.Or(g.Status, active), map[string]string{}, "AL2023_x86_64_STANDARD"
+		g.Config = cmp.Or(g.Config, UpdateConfig{Count: 1})
+		if g.Template != nil {
+			g.AMIType = "CUSTOM"
+		}
+		state.Groups = append(state.Groups, &g)
+	})
+}
+
+// AddAddOn installs an add-on.
+func (s *Server) AddAddOn(a AddOn) {
+	a.Status = cmp.Or(a.Status, active)
+	s.With(func(state *State) { state.AddOns = append(state.AddOns, &a) })
+}
+
+// Group returns a copy of a group.
+func (s *Server) Group(name string) (g Group) {
+	s.With(func(state *State) {
+		g = *state.Group(name)
+		g.Tags = maps.Clone(g.Tags)
+	})
+	return g
+}
+
+// AddOn returns a copy of an add-on.
+func (s *Server) AddOn(name string) (a AddOn) {
+	s.With(func(state *State) { a = *state.AddOn(name) })
+	return a
+}
+
+// Marks lists refit's tags.
+func (s *Server) Marks() (marks []string) {
+	s.With(func(state *State) {
+		for _, g := range state.Groups {
+			for key := range g.Tags {
+				if strings.HasPrefix(key, "refit.dev/") {
+					marks = append(marks, "node group "+g.Name+": tag "+key)
+				}
+			}
+		}
+	})
+	return marks
+}
+
+// LostAnswer is a fault in which the call takes effect, and its caller gets a ServerException.
+const LostAnswer = "LostAnswer"
+
+// Fault has the next calls of an operation answered with these errors, one each.
+func (s *Server) Fault(operation string, codes ...string) {
+	s.With(func(*State) { s.faults[operation] = codes })
+}
+
+type refusal struct{ code, message string }
+
+func refuse(code, format string, args ...any) *refusal {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+var statusOf = map[string]int{
+	"AccessDeniedException": 403, "ExpiredTokenException": 403, "NotFoundException": 404, "ResourceNotFoundException": 404,
+	"ResourceInUseException": 409, "ThrottlingException": 429, "ServerException": 500, "ServiceUnavailableException": 503,
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, route route) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	body, refused := s.answer(r, route)
+	w.Header().Set("Content-Type", "application/json")
+	if refused != nil {
+		w.Header().Set("X-Amzn-Errortype", refused.code)
+		w.WriteHeader(cmp.Or(statusOf[refused.code], http.StatusBadRequest))
+		body = object{"message": refused.message}
+	}
+	_ = json.NewEncoder(w).Encode(body) // the caller may have died
+}
+
+func (s *Server) answer(r *http.Request, route route) (object, *refusal) {
+	var fault string
+	if faults := s.faults[route.operation]; len(faults) > 0 {
+		fault, s.faults[route.operation] = faults[0], faults[1:]
+	}
+	if fault != "" && fault != LostAnswer {
+		return nil, refuse(fault, "eks:%s was refused", route.operation)
+	}
+	c, refused := s.read(r)
+	if refused != nil {
+		return nil, refused
+	}
+	body, refused := route.handle(c)
+	if fault == LostAnswer {
+		return nil, refuse("ServerException", "internal error")
+	}
+	return body, refused
+}
