@@ -81,14 +81,15 @@ type Followed struct {
 
 // FollowStage begins a stage and waits for its end. A repeat finds it under way.
 func (a *Activities) FollowStage(ctx context.Context, run upgrade.Run, knownAlerts []string, stage upgrade.Stage) (followed Followed, err error) {
-	err = a.staged(ctx, run, func(s session) error {
-		return s.Until(ctx, stage.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
+	err = a.staged(ctx, run, func(s session) (err error) {
+		followed.Notes, err = s.awaitStage(ctx, run, stage, func(ctx context.Context, _ time.Duration) (string, error) {
 			waitingFor, err := s.config.Stages.Advance(ctx, run, stage)
 			if followed.Alerted = waitingFor != "" && stage.Suspendable && s.newAlerts(ctx, run, knownAlerts) != ""; followed.Alerted {
 				return "", err
 			}
 			return waitingFor, err
 		})
+		return err
 	})
 	return followed, err
 }
@@ -100,7 +101,7 @@ func (a *Activities) SuspendStage(ctx context.Context, run upgrade.Run, stage up
 		if !ok {
 			return errNoStages
 		}
-		err := s.Until(ctx, stage.Timeout, func(ctx context.Context, _ time.Duration) (string, error) { return suspender.Suspend(ctx, run, stage) })
+		_, err := s.awaitStage(ctx, run, stage, func(ctx context.Context, _ time.Duration) (string, error) { return suspender.Suspend(ctx, run, stage) })
 		if err != nil {
 			return err
 		}

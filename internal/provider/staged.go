@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -42,6 +43,21 @@ type Platform interface {
 type Suspender interface {
 	// Suspend keeps the stage from starting any more nodes, and waits for those in flight.
 	Suspend(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (string, error)
+}
+
+// Drainer is a Platform whose drains refit explains, and escalates if the worker's config says so.
+type Drainer interface {
+	// Draining lists the stage's nodes that the platform is draining just now. It changes nothing.
+	Draining(ctx context.Context, run upgrade.Run, stage upgrade.Stage) ([]Draining, error)
+}
+
+// Draining is a node that a platform is draining.
+type Draining struct {
+	Node string
+	// Since is read from the cluster, so that it outlives a worker. It may be late, but never early.
+	Since time.Time
+	// Protected are NAMESPACE/NAME patterns of pods that no escalation may touch.
+	Protected upgrade.Patterns
 }
 
 // Checker has pre-checks of its own.

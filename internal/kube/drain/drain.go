@@ -29,6 +29,9 @@ type Drain struct {
 	residents Residents
 	looked    bool
 	returns   map[kube.Workload]int
+	// watching means that the drain is someone else's, so that evictions are dry runs.
+	watching  bool
+	protected upgrade.Patterns
 	// MayBeDead lets the drain of an unreachable node end without its kubelet's word. Its pods may still be running.
 	MayBeDead bool
 	// Notes are what an operator should know of, such as a budget that was bypassed.
@@ -81,6 +84,11 @@ func (d *Drain) Pass(ctx context.Context, waited time.Duration) (string, error) 
 	if ordinary := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return kube.Critical(&pod) }); len(ordinary) > 0 {
 		pods = ordinary
 	}
+	return d.removeAll(ctx, pods, waited)
+}
+
+// removeAll names the pods that are merely stopping only when nothing else is in the way.
+func (d *Drain) removeAll(ctx context.Context, pods []corev1.Pod, waited time.Duration) (string, error) {
 	var obstacles, leaving []string
 	for i := range pods {
 		switch wait, err := d.remove(ctx, &pods[i], waited); {

@@ -18,7 +18,9 @@ import (
 // remove takes one pod a step nearer to being gone, and says what it now waits for.
 func (d *Drain) remove(ctx context.Context, pod *corev1.Pod, waited time.Duration) (string, error) {
 	escalate := d.rules.policy.Escalate
-	due := func(after upgrade.Duration) bool { return after > 0 && waited >= after.Std() }
+	due := func(after upgrade.Duration) bool {
+		return after > 0 && waited >= after.Std() && !d.protected.Match(kube.PodName(pod))
+	}
 
 	if pod.DeletionTimestamp != nil {
 		overdue := time.Now().After(pod.DeletionTimestamp.Time)
@@ -56,6 +58,9 @@ func stopping(pod *corev1.Pod) string { return fmt.Sprintf("pod %s to stop", kub
 // evict asks once, and returns what stands in the way, if anything does.
 func (d *Drain) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
 	options := d.deleteOptions(pod)
+	if d.watching {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options}
 	// client-go would otherwise sit out ten Retry-After answers without a word.
 	err = d.cluster.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
@@ -116,7 +121,7 @@ func (d *Drain) overlap(ctx context.Context, pod *corev1.Pod) (string, error) {
 		}
 	}
 	why := "more than one disruption budget selects it: " + upgrade.List(names)
-	if d.rules.policy.Escalate.DeletePodsAfter > 0 || d.waived() { // the other pods should still go
+	if d.rules.policy.Escalate.DeletePodsAfter > 0 || d.waived() || d.watching { // the other pods should still go
 		return fmt.Sprintf("pod %s: %s", kube.PodName(pod), why), nil
 	}
 	return "", upgrade.Failf(upgrade.Undrainable, "pod %s cannot be evicted, because %s", kube.PodName(pod), why)

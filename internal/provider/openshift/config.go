@@ -1,5 +1,51 @@
-// Package openshift is a provider.
+// Package openshift starts OpenShift's own upgrade, and follows it. The operators roll the nodes. refit sets their
+// pace by pausing the MachineConfigPools, and letting one go at a time.
 package openshift
 
-// Config is its block.
-type Config struct{}
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Config is the provider's block.
+type Config struct {
+	// Channel is a channel's name without its version, such as "stable". Empty means that of the cluster's own.
+	Channel string `yaml:"channel"`
+	// ControlPlaneTimeout bounds the upgrade of the operators and the control-plane nodes.
+	ControlPlaneTimeout upgrade.Duration `yaml:"controlPlaneTimeout"`
+}
+
+var channelGroup = regexp.MustCompile(`^[a-z]+(-[a-z]+)*$`)
+
+// Provider is a provider.Platform, Suspender, Drainer and Reserver. It keeps nothing between calls.
+type Provider struct {
+	config Config
+	source kube.Source
+}
+
+// New checks the config, and does not reach for the cluster.
+func New(config Config, source kube.Source) (*Provider, error) {
+	if config.Channel != "" && !channelGroup.MatchString(config.Channel) {
+		return nil, fmt.Errorf("channel is %q: write only its name, such as stable or fast, and refit adds the target's version", config.Channel)
+	}
+	config.ControlPlaneTimeout = cmp.Or(config.ControlPlaneTimeout, upgrade.Duration(3*time.Hour))
+	return &Provider{config: config, source: source}, nil
+}
+
+// ownPods are OpenShift's, as NAMESPACE/NAME. Users may not make projects with such names.
+const ownPods = "openshift-*/*"
+
+// Adapt keeps OpenShift's own pods from blocking every upgrade. Many have emptyDirs, and its guard pods have no controller.
+func Adapt(policy upgrade.Policy) upgrade.Policy {
+	policy.Drain.ScratchVolumes = slices.Concat(policy.Drain.ScratchVolumes, upgrade.Patterns{ownPods})
+	policy.Waivers = slices.Concat(policy.Waivers, []upgrade.Waiver{
+		{Check: upgrade.CheckUndrainable, Objects: upgrade.Patterns{"pod/" + ownPods}, Reason: "OpenShift looks after its own pods"},
+	})
+	return policy
+}

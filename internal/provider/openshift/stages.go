@@ -1,0 +1,91 @@
+package openshift
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Versioning implements provider.Platform.
+func (*Provider) Versioning() upgrade.Versioning { return upgrade.OwnVersions }
+
+// Version implements provider.Platform.
+func (p *Provider) Version(ctx context.Context, run upgrade.Run) (upgrade.Version, error) {
+	s, err := p.lookAtPools(ctx, run)
+	if err != nil {
+		return upgrade.Version{}, err
+	}
+	return s.version.current()
+}
+
+// Claim takes every node, because no other provider may.
+func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error) {
+	s, err := p.lookAtPools(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	s.assign(nodes)
+	claims := map[string]upgrade.Claim{}
+	for _, node := range s.strays {
+		claims[node.Name] = upgrade.Claim{Outdated: true, Untouchable: node.reason}
+	}
+	for _, pool := range s.pools {
+		claim := upgrade.Claim{Pool: pool.Name}
+		if pool.pausedByOther() {
+			claim.Untouchable = "in a pool that someone else has paused (" + pool.Name + ")"
+		}
+		for _, node := range pool.nodes {
+			claims[node.Name] = claim
+		}
+		claim.Outdated = true
+		for _, node := range pool.outdated(s.target) {
+			claims[node.Name] = claim
+		}
+	}
+	return claims, nil
+}
+
+// Stages are the control plane, and then each worker pool.
+func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error) {
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	var stages []upgrade.Stage
+	if !s.controlPlaneDone() {
+		stages = append(stages, upgrade.Stage{
+			ID: "control-plane", Name: "the control plane", Phase: upgrade.PhaseControlPlane,
+			Timeout: p.config.ControlPlaneTimeout, Begun: s.version.heading() == s.target,
+		})
+	}
+	// A pool with nodes in flight goes first, because those use up the budget that the others would wait for.
+	var begun, others []upgrade.Stage
+	for _, pool := range s.workerPoolsLeft() {
+		stage := upgrade.Stage{
+			ID: "pool/" + pool.Name, Name: "pool " + pool.Name, Phase: upgrade.PhaseNodes, Pool: pool.Name,
+			Timeout:     upgrade.Duration(len(pool.outdated(s.target))) * (run.Policy.Drain.Timeout + run.Policy.ReadyTimeout),
+			Suspendable: true, Begun: slices.ContainsFunc(pool.nodes, inFlight),
+		}
+		if stage.Begun {
+			begun = append(begun, stage)
+		} else {
+			others = append(others, stage)
+		}
+	}
+	return slices.Concat(stages, begun, others), nil
+}
+
+// Advance implements provider.Staged.
+func (p *Provider) Advance(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (string, error) {
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	if stage.Pool == "" {
+		return p.advanceControlPlane(ctx, s)
+	}
+	return s.advancePool(ctx, stage)
+}

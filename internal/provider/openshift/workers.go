@@ -1,0 +1,108 @@
+package openshift
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+func (s *state) advancePool(ctx context.Context, stage upgrade.Stage) (string, error) {
+	pool, err := s.pool(stage.Pool)
+	switch {
+	case err != nil:
+		return "", err
+	case !s.version.reached(s.target):
+		return "", upgrade.Failf(upgrade.UpdateFailed, "the control plane is not on %s, but on its way to or at %s", s.target, s.version.heading())
+	case len(pool.outdated(s.target)) == 0:
+		_, err := s.edit(ctx, pool, giveBack)
+		return "", err
+	case pool.pausedByOther():
+		return fmt.Sprintf("whoever paused pool %s to unpause it", pool.Name), nil
+	case pool.release != s.target: // to let it go now could roll its nodes twice
+		return fmt.Sprintf("a configuration of %s to be rendered for pool %s%s", s.target, pool.Name, pool.trouble()), nil
+	}
+
+	// The others are held already, unless someone else began the upgrade, or released a hold.
+	for _, other := range s.workerPoolsLeft() {
+		if other != pool {
+			if _, err := s.edit(ctx, other, hold); err != nil {
+				return "", err
+			}
+		}
+	}
+	_, err = s.edit(ctx, pool, func(p *configPool, ch change) error {
+		return cmp.Or(p.limit().set(ch, intstr.FromInt(stage.MaxUnavailable)), unhold(p, ch))
+	})
+	if err != nil {
+		return "", err
+	}
+	return pool.progress(s.target), s.stalled(pool)
+}
+
+// Suspend pauses the pool, which does not stop the nodes that have begun.
+func (p *Provider) Suspend(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (string, error) {
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	pool, err := s.pool(stage.Pool)
+	if err != nil {
+		return "", err
+	}
+	// Until the operator has seen the pause, it may start another node.
+	if changed, err := s.edit(ctx, pool, hold); changed || err != nil || pool.Status.ObservedGeneration < pool.Generation {
+		return fmt.Sprintf("OpenShift to see that pool %s is paused", pool.Name), err
+	}
+	if busy := where(pool.nodes, inFlight); len(busy) > 0 {
+		return "OpenShift to finish with " + namesOf(busy) + pool.trouble(), s.stalled(pool)
+	}
+	return "", nil
+}
+
+// progress completes "waiting for ...".
+func (p *pool) progress(target string) string {
+	text := fmt.Sprintf("%s of pool %s", upgrade.Count(len(p.outdated(target)), "node"), p.Name)
+	down := where(p.nodes, func(node *corev1.Node) bool { return node.Spec.Unschedulable || !kube.Ready(node) })
+	if busy := where(p.nodes, inFlight); len(busy) > 0 {
+		text += " (in flight: " + namesOf(busy) + ")"
+	} else if len(down) > 0 {
+		text += " (out of service, and counted against maxUnavailable: " + namesOf(down) + ")"
+	}
+	return text + p.trouble()
+}
+
+// degraded prefers the conditions that say why to the one that sums them up.
+func (p *configPool) degraded() *metav1.Condition {
+	is := func(kind string) *metav1.Condition { return p.Status.Conditions.having(kind, metav1.ConditionTrue) }
+	return cmp.Or(is("RenderDegraded"), is("NodeDegraded"), is("Degraded"))
+}
+
+func (p *configPool) trouble() string {
+	if degraded := p.degraded(); degraded != nil {
+		return "; the pool is degraded: " + why(degraded)
+	}
+	return ""
+}
+
+// stalled gives up on a pool long before its stage's timeout, which grows with its size. A drain has a deadline of its own.
+func (s *state) stalled(p *pool) error {
+	if degraded := p.degraded(); degraded != nil && s.overdue(degraded.LastTransitionTime) && !slices.ContainsFunc(p.nodes, draining) {
+		return upgrade.Failf(upgrade.UpdateFailed, "the pool has been degraded for %s: %s", s.run.Policy.ReadyTimeout, why(degraded))
+	}
+	lost := where(p.nodes, func(node *corev1.Node) bool {
+		ready := kube.Condition(node, corev1.NodeReady)
+		return inFlight(node) && ready.Status != corev1.ConditionTrue && s.overdue(ready.LastTransitionTime)
+	})
+	if len(lost) > 0 {
+		return upgrade.Failf(upgrade.TimedOut, "gave up after %s of waiting for %s to be Ready again", s.run.Policy.ReadyTimeout, namesOf(lost))
+	}
+	return nil
+}

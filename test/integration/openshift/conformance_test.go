@@ -1,0 +1,44 @@
+//go:build integration
+
+package openshift_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/refit-project/refit/test/conformance"
+	"github.com/refit-project/refit/test/openshift"
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+func TestTheOpenShiftProviderConforms(t *testing.T) {
+	c := openshift.Install(rig.NewOld(t), map[string][]string{"worker": {"w1", "w2", "w3"}})
+	c.Run(sandbox.Deployment("web", 3), guard(c))
+	c.Edit(openshift.Pool, "worker", `{"spec": {"maxUnavailable": "100%"}}`)
+	p := conformance.Platform{
+		Rig: c.Rig, Target: openshift.New, ControlPlane: &conformance.Meter{}, Workers: &conformance.Meter{},
+		MaxUnavailable: 1, Leftovers: c.Marks, Holds: true,
+	}
+	c.OnControlPlane = p.ControlPlane.Work
+	c.OnNode = func(ctx context.Context, node string) error {
+		if node == "m1" {
+			return nil
+		}
+		err := p.Workers.Work(ctx, node)
+		// The suite lets go of the first two as soon as the run has heard of its pause and its cancel. A real
+		// node takes minutes, and so outlasts the seconds until the pool is paused.
+		if err == nil && len(p.Workers.Begun()) <= 2 {
+			c.AwaitPause(ctx, "worker")
+		}
+		return err
+	}
+	start(c, "")
+	conformance.Run(t, p)
+
+	assert.Equal(t, `"100%"`, c.Field(openshift.Pool, "worker", "spec.maxUnavailable"))
+	assert.Empty(t, c.Field(openshift.Pool, "worker", "spec.paused"))
+	assert.Equal(t, `"stable-4.21"`, c.Field(openshift.Version, "version", "spec.channel"))
+}

@@ -1,0 +1,53 @@
+//go:build integration
+
+// Package openshift_test tests the openShift provider against scripted operators.
+package openshift_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/refit-project/refit/test/openshift"
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// start runs the operators and a worker, which has the rig's permissions and those that the manual adds.
+func start(c *openshift.Cluster, policy string) {
+	manual, err := os.ReadFile("../../../docs/openshift.md")
+	c.Must(err)
+	roles := regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindSubmatch(manual)
+	require.NotNil(c.T, roles, "the roles in the manual")
+	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: sandbox.User}}
+	for document := range strings.SplitSeq(string(roles[1]), "---\n") {
+		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+		c.Must(err)
+		switch role := decoded.(type) {
+		case *rbacv1.ClusterRole:
+			c.Must(c.Create(c.T.Context(), role, &rbacv1.ClusterRoleBinding{ObjectMeta: role.ObjectMeta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}}))
+		case *rbacv1.Role:
+			c.Must(c.Create(c.T.Context(), role, &rbacv1.RoleBinding{ObjectMeta: role.ObjectMeta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: role.Name}}))
+		}
+	}
+	c.Operate()
+	c.Start(rig.Config{Cluster: "provider: {openShift: {}}", Policy: policy})
+}
+
+// guard is like OpenShift's own pods in having no controller, and an emptyDir.
+func guard(c *openshift.Cluster) *corev1.Pod {
+	pod := sandbox.Pod("guard", "m1")
+	pod.Namespace = "openshift-etcd"
+	pod.Spec.Volumes = []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	c.Must(c.Create(c.T.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}}))
+	return pod
+}

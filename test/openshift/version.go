@@ -1,0 +1,76 @@
+package openshift
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/test/sandbox"
+)
+
+func release(version string) string {
+	channels := `["stable-4.20", "stable-4.21"]`
+	if version == New {
+		channels = `["stable-4.21"]`
+	}
+	return fmt.Sprintf(`{"version": %q, "image": "release.invalid/ocp:%s", "channels": %s}`, version, version, channels)
+}
+
+func history(version, state string) string {
+	return fmt.Sprintf(`{"version": %q, "image": "release.invalid/ocp:%s", "state": %q}`, version, version, state)
+}
+
+// Offer publishes a channel's updates, for a test that runs no operators.
+func (c *Cluster) Offer(channel string) { c.Must(c.publishUpdates(c.T.Context(), channel)) }
+
+func (c *Cluster) publishUpdates(ctx context.Context, channel string) error {
+	available := []string{release(Patch)}
+	if channel == "stable-4.21" {
+		available = append(available, release(New))
+	}
+	return c.setStatus(ctx, Version, "version", fmt.Sprintf(
+		`{"availableUpdates": [%s], "conditionalUpdates": [{"release": %s, "conditions": [{"type": "Recommended", "status": "False", "message": "Some disks go missing."}]}]}`,
+		strings.Join(available, ", "), release(Risky)))
+}
+
+// Report has the ClusterVersion show an update from Old, as Partial or Completed.
+func (c *Cluster) Report(ctx context.Context, version, state string) error {
+	return c.setStatus(ctx, Version, "version", fmt.Sprintf(`{"desired": %s, "history": [%s, %s]}`, release(version), history(version, state), history(Old, "Completed")))
+}
+
+// syncVersion is the cluster version operator. It sees an update through before it returns.
+func (c *Cluster) syncVersion(ctx context.Context) error {
+	version, err := c.api(Version).Get(ctx, "version", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	target := text(version, "spec.desiredUpdate.version")
+	if target == "" || target == text(version, "status.desired.version") {
+		return c.publishUpdates(ctx, text(version, "spec.channel"))
+	}
+	pools, err := c.list(ctx, Pool)
+	if err != nil {
+		return err
+	}
+	persist(ctx,
+		func() error { return c.Report(ctx, target, "Partial") },
+		func() error { return c.OnControlPlane(ctx, "control plane") },
+		func() error { return c.DefaultControlPlane(ctx, sandbox.Call{Version: sandbox.NewVersion}) },
+	)
+	for _, pool := range pools {
+		persist(ctx, func() error { return c.Render(ctx, pool.GetName(), target) })
+	}
+	persist(ctx,
+		func() error {
+			master, err := c.Client.CoreV1().Nodes().Get(ctx, "m1", metav1.GetOptions{})
+			if err == nil && master.Annotations[MCO+"currentConfig"] != Rendered("master", target) {
+				return fmt.Errorf("%s has not rolled", master.Name)
+			}
+			return err
+		},
+		func() error { return c.Report(ctx, target, "Completed") },
+	)
+	return nil
+}
