@@ -20,9 +20,9 @@ import (
 
 func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 	const patience = 20 * time.Second
-	c := openshift.Install(rig.NewOld(t), map[string][]string{"worker": {"w1", "w2"}, "infra": {"i1"}})
+	c := openshift.Install(rig.NewOld(t), map[string][]string{"worker": {"x1", "x2"}, "infra": {"i1"}})
 	db, web, shield := sandbox.Deployment("db", 1), sandbox.Deployment("web", 2), guard(c)
-	db.Spec.Template.Spec.NodeSelector = map[string]string{"kubernetes.io/hostname": "w1"}
+	db.Spec.Template.Spec.NodeSelector = map[string]string{"kubernetes.io/hostname": "x1"}
 	sandbox.PreferNode(&web.Spec.Template.Spec, "worker-refit-1")
 	shut := sandbox.BudgetMinAvailable("guard", "1")
 	shut.Namespace = shield.Namespace
@@ -30,7 +30,7 @@ func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 	c.Edit(openshift.Pool, "infra", `{"spec": {"paused": true}}`)
 	began := make(chan time.Time, 1)
 	c.OnNode = func(_ context.Context, node string) error {
-		if node == "w1" {
+		if node == "x1" {
 			began <- time.Now()
 		}
 		return nil
@@ -44,12 +44,13 @@ func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 		})
 	}
 	run := c.Refit("upgrade", rig.Name, "--to", openshift.New, "--yes")
+	c.AwaitOutput(run, "upgrading the control plane")
 
 	waitsFor("the drain of m1 waits for pod openshift-etcd/guard: The disruption budget guard needs 1")
 	assert.Contains(t, c.Field(openshift.MachineSet, "worker-refit", "spec.template.spec.providerSpec"), `"pool":"worker"`)
 	c.Must(c.Client.PolicyV1().PodDisruptionBudgets(shut.Namespace).Delete(t.Context(), shut.Name, metav1.DeleteOptions{}))
 
-	waitsFor("the drain of w1 waits for pod default/db-")
+	waitsFor("the drain of x1 waits for pod default/db-")
 	assert.Equal(t, 1, c.ReadyPods("db"), "explained, and not yet escalated")
 	c.SetConditions(openshift.Operator, "ingress", openshift.Condition("Available", "True", ""), openshift.Condition("Degraded", "True", "no routers\nare ready"))
 
@@ -57,9 +58,9 @@ func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 	assert.Regexp(t, `deleted pod default/db-\S+, which could not be evicted for 20s`, output)
 	assert.Contains(t, c.Status().Reason, "post-check: gave up after 3s of waiting for OpenShift to be healthy: operator ingress is degraded: no routers are ready")
 	record := c.Record()
-	assert.Equal(t, []string{"m1", "w1", "w2", "worker-refit-1", "worker-refit-1"}, record.UpdatedNodes(), "the spare is rolled, and then destroyed")
-	w1 := record.Updates[slices.Index(record.UpdatedNodes(), "w1")]
-	assert.GreaterOrEqual(t, w1.Time.Sub(<-began), patience)
+	assert.Equal(t, []string{"m1", "worker-refit-1", "x1", "x2", "worker-refit-1"}, record.UpdatedNodes(), "the spare is rolled, takes in pods, and is destroyed")
+	x1 := record.Updates[slices.Index(record.UpdatedNodes(), "x1")]
+	assert.GreaterOrEqual(t, x1.Time.Sub(<-began), patience)
 	assert.Nil(t, c.Kubelet("worker-refit-1"))
 	assert.Empty(t, c.Marks())
 	c.KeptPromises(1)
