@@ -35,14 +35,18 @@ func (p *Provider) addOnPart(ctx context.Context, run upgrade.Run, s subject) (*
 	}
 	addOn, installed := described.Addon, sdk.ToString(described.Addon.AddonVersion)
 	chosen := choose(installed, offers)
+	next := chosen
+	if s.addOn == "vpc-cni" {
+		next = stepTowards(chosen, installed, offers, updates)
+	}
 	part := &part{
-		subject: s, updates: updates, status: string(addOn.Status),
-		goal:    goal{types.UpdateTypeAddonUpdate, types.UpdateParamTypeAddonVersion, chosen},
+		subject: s, updates: updates, status: string(addOn.Status), lastStep: chosen,
+		goal:    addOnGoal(next),
 		reached: chosen == installed, redo: addOn.Status == types.AddonStatusUpdateFailed,
 		begin: func(ctx context.Context, token string) (*types.Update, error) {
 			// The API promises to keep only the Pod Identity associations when they are left out.
 			begun, err := p.api.UpdateAddon(ctx, &eks.UpdateAddonInput{
-				ClusterName: &p.name, AddonName: &s.addOn, AddonVersion: &chosen, ClientRequestToken: &token,
+				ClusterName: &p.name, AddonName: &s.addOn, AddonVersion: &next, ClientRequestToken: &token,
 				ResolveConflicts:    types.ResolveConflictsPreserve,
 				ConfigurationValues: addOn.ConfigurationValues, ServiceAccountRoleArn: addOn.ServiceAccountRoleArn,
 			})
@@ -64,6 +68,10 @@ func (p *Provider) addOnPart(ctx context.Context, run upgrade.Run, s subject) (*
 		}
 	}
 	return part, nil
+}
+
+func addOnGoal(version string) goal {
+	return goal{types.UpdateTypeAddonUpdate, types.UpdateParamTypeAddonVersion, version}
 }
 
 // offer is a version of an add-on that suits the target.
@@ -102,6 +110,30 @@ func choose(installed string, offers []offer) string {
 		}
 	}
 	return nearest
+}
+
+// stepTowards is for the VPC CNI, which AWS says to move one minor at a time. It takes the newest offer of the next
+// minor that has any.
+func stepTowards(chosen, installed string, offers []offer, updates history) string {
+	last := updates.latest(func(u update) bool { return u.Type == types.UpdateTypeAddonUpdate })
+	unproven := last != nil && !last.succeeded() && last.aimsAt(addOnGoal(installed))
+	step := chosen
+	for _, o := range offers {
+		switch {
+		case unproven && o.version == installed: // EKS may report a step that has not succeeded
+			return installed
+		case !laterMinor(o.version, installed) || !laterMinor(chosen, o.version):
+		case laterMinor(step, o.version), !laterMinor(o.version, step) && atLeast(o.version, step):
+			step = o.version
+		}
+	}
+	return step
+}
+
+func laterMinor(a, b string) bool {
+	first, errA := version.ParseMajorMinor(a)
+	second, errB := version.ParseMajorMinor(b)
+	return errA == nil && errB == nil && first.GreaterThan(second)
 }
 
 // atLeast goes by semantic versioning, in which v1.2.3-eksbuild.10 follows v1.2.3-eksbuild.9.

@@ -50,3 +50,28 @@ func TestTheUsualAddOnsAreNamedIfEKSDoesNotManageThem(t *testing.T) {
 	require.Len(t, findings, 2)
 	assert.Equal(t, []string{"addon/coredns", "addon/vpc-cni"}, append(findings[0].Objects, findings[1].Objects...))
 }
+
+func TestTheVPCCNIMovesOneMinorAtATimeAndStopsAtAFailedStep(t *testing.T) {
+	for name, eager := range map[string]bool{"reported late": false, "reported early": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "1.34")
+			w.With(func(s *stand.State) { s.Eager = eager })
+			offers := []string{"v1.20.1", "v1.17.2", "v1.18.0", "v1.18.6", "v1.19.0", "v1.19.2", "v1.20.4", "v1.21.0"}
+			w.AddAddOn(stand.AddOn{Name: "vpc-cni", Version: "v1.17.1", Offers: map[string][]string{"1.34": offers}})
+			assert.Equal(t, "add-on vpc-cni (to v1.20.1)", w.next().Name)
+			result := w.hold()
+			result <- noAddresses
+			require.ErrorContains(t, w.follow(w.next()), "IpNotAvailable")
+
+			w.newRun()
+			close(result)
+			require.NoError(t, w.follow(w.next()))
+			var asked []string
+			for _, u := range w.Updates(stand.AddOnUpdate) {
+				asked = append(asked, u.Request.AddOnVersion)
+			}
+			assert.Equal(t, []string{"v1.18.6", "v1.18.6", "v1.19.2", "v1.20.1"}, asked)
+			assert.Empty(t, w.stages())
+		})
+	}
+}

@@ -3,6 +3,8 @@ package eks
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -56,7 +58,7 @@ func (p *Provider) groupPart(ctx context.Context, run upgrade.Run, s subject) (*
 		version := templateVersion(p.config.LaunchTemplates, s.group, run.Target)
 		request.LaunchTemplate = &types.LaunchTemplateSpecification{Id: group.LaunchTemplate.Id, Version: &version}
 		part.goal = goal{types.UpdateTypeVersionUpdate, types.UpdateParamTypeLaunchTemplateVersion, version}
-		part.reached = sdk.ToString(group.LaunchTemplate.Version) == version || versionOf(group.Version).CompareMinor(run.Target) > 0
+		part.reached = onOrPast(group, version, run.Target)
 	} else {
 		request.Version = new(minorOf(run.Target))
 		part.goal = goal{types.UpdateTypeVersionUpdate, types.UpdateParamTypeVersion, *request.Version}
@@ -78,11 +80,24 @@ func customAMI(group *types.Nodegroup) bool {
 	return group.AmiType == types.AMITypesCustom && group.LaunchTemplate != nil
 }
 
+// onOrPast keeps an old entry in the config from undoing a later AMI. On an older minor, a later template proves nothing.
+func onOrPast(group *types.Nodegroup, template string, target upgrade.Version) bool {
+	has, _ := strconv.Atoi(sdk.ToString(group.LaunchTemplate.Version)) // what is no number comes before all
+	wanted, _ := strconv.Atoi(template)
+	minor := versionOf(group.Version).CompareMinor(target)
+	return has == wanted || minor > 0 || minor == 0 && has > wanted
+}
+
+// lastAL2 is the last minor for which EKS has Amazon Linux 2 AMIs.
+var lastAL2 = upgrade.Version{Major: 1, Minor: 32, AnyPatch: true}
+
 // obstacleOf completes "a node group that ...", for one that refit cannot have EKS update.
 func (p *Provider) obstacleOf(group *types.Nodegroup, target upgrade.Version) string {
 	switch {
 	case unusable(group.Status):
 		return "is " + string(group.Status)
+	case strings.HasPrefix(string(group.AmiType), "AL2_") && target.CompareMinor(lastAL2) > 0:
+		return "runs Amazon Linux 2, for which EKS has no AMI after " + lastAL2.String()
 	case customAMI(group) && templateVersion(p.config.LaunchTemplates, *group.NodegroupName, target) == "":
 		return "has a custom AMI and no entry in provider.eks.launchTemplates for " + target.String()
 	}

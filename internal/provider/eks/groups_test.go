@@ -111,6 +111,26 @@ func TestACustomAMIMovesOnlyToTheTemplateVersionGivenForTheTarget(t *testing.T) 
 	assert.Empty(t, w.stages())
 }
 
+func TestAnOldEntryDoesNotTakeACustomAMIBack(t *testing.T) {
+	w := newWorld(t, "1.34")
+	for name, minor := range map[string]string{"patched": "1.34", "behind": "1.33"} {
+		w.AddGroup(stand.Group{Name: name, Version: minor, Template: &stand.Template{ID: "lt-1", Version: "10"}})
+		w.config.LaunchTemplates = append(w.config.LaunchTemplates, eks.LaunchTemplate{NodeGroup: name, Kubernetes: "1.34", Version: 7})
+	}
+	assert.Equal(t, []string{"nodegroup/behind"}, w.stageIDs())
+}
+
+func TestAmazonLinux2IsLeftAloneAfterItsLastMinor(t *testing.T) {
+	w := newWorld(t, "1.32")
+	w.AddGroup(stand.Group{Name: "a", Version: "1.31"})
+	w.With(func(s *stand.State) { s.Group("a").AMIType = "AL2_x86_64" })
+	w.run.Target.Minor = 32
+	assert.Equal(t, []string{"nodegroup/a"}, w.stageIDs())
+	w.run.Target.Minor = 33
+	assert.Equal(t, []string{"cluster/control-plane"}, w.stageIDs())
+	assert.Contains(t, w.findings(), "warning not-handled nodegroup/a: node group a runs Amazon Linux 2")
+}
+
 func TestEachKindOfNodeIsClaimed(t *testing.T) {
 	w := newWorld(t, "1.34")
 	w.AddGroup(stand.Group{Name: "a"})

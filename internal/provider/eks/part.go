@@ -73,6 +73,8 @@ type part struct {
 	// obstacle says why there is no goal, if there is none.
 	obstacle string
 	goal     goal
+	// lastStep is the version on which an add-on ends. The goal may be a step on the way.
+	lastStep string
 	// reached means that EKS reports the goal, or something newer.
 	reached bool
 	// redo means that this is no proof after a failed update, and that EKS takes the same update again.

@@ -25,7 +25,7 @@ func (p *Provider) stageOf(part *part) upgrade.Stage {
 		stage.Phase, stage.Timeout = upgrade.PhaseNodes, timeouts.NodeGroup
 	case part.addOn != "":
 		stage.Phase, stage.Timeout = upgrade.PhaseAddOns, timeouts.AddOn
-		stage.Name += " (to " + part.goal.value + ")"
+		stage.Name += " (to " + part.lastStep + ")"
 	default:
 		stage.Phase, stage.Timeout = upgrade.PhaseControlPlane, timeouts.ControlPlane
 	}

@@ -77,6 +77,18 @@ func TestLostAnswersAndABusyEKSAreWaitedOut(t *testing.T) {
 	})
 }
 
+func TestAnUpdateThatCannotBeFoundYetNeitherEndsNorFailsItsStage(t *testing.T) {
+	eachKind(t, func(w *world, kind string) {
+		w.hold()
+		stage := w.next()
+		require.NoError(w.t, w.advanceUntil(stage, kind))
+		w.Fault("DescribeUpdate", "ResourceNotFoundException")
+		_, err := w.provider().Advance(w.t.Context(), w.run, stage)
+		require.ErrorContains(w.t, err, "cannot find it yet")
+		assert.Empty(w.t, upgrade.CauseOf(err))
+	})
+}
+
 func TestAnotherRunsUpdateToTheSameGoalIsFollowed(t *testing.T) {
 	eachKind(t, func(w *world, kind string) {
 		result := w.hold()

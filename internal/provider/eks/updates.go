@@ -85,6 +85,9 @@ func (p *Provider) readUpdate(ctx context.Context, s subject, id string) (update
 		return known.(update), nil
 	}
 	described, err := p.api.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &p.name, UpdateId: &id, NodegroupName: optional(s.group), AddonName: optional(s.addOn)})
+	if notFound(err) { // it must not pass for the subject's being gone
+		return update{}, fmt.Errorf("EKS lists the update %s, and cannot find it yet", id)
+	}
 	if err != nil {
 		return update{}, err
 	}
