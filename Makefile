@@ -16,9 +16,10 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 
 .PHONY: build demo test test-integration histories lint tools
 
+# Leaving out the debugger's tables halves the time to link. Stack traces keep their names.
 build:
-	go build -o bin/refit ./starter
-	go build -o bin/refit-worker ./worker
+	go build -ldflags=-s -o bin/refit ./starter
+	go build -ldflags=-s -o bin/refit-worker ./worker
 
 demo: build tools
 	go build -o bin/sandbox-machine ./test/sandbox/machine
@@ -33,7 +34,7 @@ test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.f
 	go test -count=1 -vet=off -parallel 6 -timeout 30m -p 1 -tags integration ./test/integration/...
 
 # Records the histories that the replay tests use.
-histories: build tools $(REFIT_TOOLS)/moto/.fetched
+histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -tags record ./test/histories
 
 lint: $(REFIT_TOOLS)/linters/.fetched

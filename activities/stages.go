@@ -49,12 +49,14 @@ func admit(run upgrade.Run, inv upgrade.Inventory, stage *upgrade.Stage) string 
 	if stage.Pool != "" {
 		stage.MaxUnavailable, blocked = schedule.RoomIn(run.Policy, inv, stage.Pool)
 	}
+	faults, underWay := inv.ControlPlaneFaults, stage.Begun && !stage.Suspendable
+	if underWay { // trying one member again must still not cost the quorum
+		faults = slices.DeleteFunc(slices.Clone(faults), func(f upgrade.Fault) bool { return stage.Node == "" || f.Node == "" || f.Node == stage.Node })
+	}
 	switch {
-	case stage.Begun && !stage.Suspendable:
-		return ""
-	case len(inv.ControlPlaneFaults) > 0:
-		return "the control plane to be healthy: " + upgrade.Describe(inv.ControlPlaneFaults)
-	case blocked != "":
+	case len(faults) > 0:
+		return "the control plane to be healthy: " + upgrade.Describe(faults)
+	case blocked != "" && !underWay:
 		return "room to start " + stage.Name + ": " + blocked
 	}
 	return ""

@@ -39,7 +39,7 @@ func (u *clusterUpgrade) conclude(ctx workflow.Context, err error) {
 		set(upgrade.Failed, describe(err), again)
 	case len(u.Status.LeftAlone) > 0:
 		set(upgrade.Incomplete, upgrade.Count(len(u.Status.LeftAlone), "node")+" left without the update",
-			"Remove the cause and run the same command again. --node takes a node that is down, cordoned or newer as it is.")
+			"Remove the cause and run the same command again, or upgrade them by other means. --node takes a node that is only NotReady, cordoned or newer as it is.")
 	default:
 		set(upgrade.Completed, "", "")
 	}

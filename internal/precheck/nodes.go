@@ -35,7 +35,7 @@ func nodesLeftAlone(v *view) []upgrade.Finding {
 	for _, note := range v.leftAlone {
 		findings = append(findings, warning(upgrade.CheckLeftAlone,
 			fmt.Sprintf("nodes that are %s are left alone, so the run will end incomplete", note.Reason),
-			fmt.Sprintf("remove the cause, or label them %s=true; --node takes one that is down, cordoned or newer as it is", kube.LabelIgnore), nodeObject(note.Node)))
+			fmt.Sprintf("remove the cause, or label them %s=true; --node takes one that is only NotReady, cordoned or newer as it is", kube.LabelIgnore), nodeObject(note.Node)))
 	}
 	return findings
 }

@@ -31,7 +31,7 @@ func TestAClusterAndAVersionMakeARequest(t *testing.T) {
 func TestABadRequestIsRefusedWithItsCause(t *testing.T) {
 	tooMany := `"filter": {"nodes": [` + strings.Repeat(`"w", `, upgrade.MaxWindow) + `"w"]}`
 	for fields, says := range map[string]string{
-		`"version": "1.34.x"`:                      "not a version",
+		`"version": "1.34.x"`:                    "not a version",
 		`"nodes": ["w1"]`:                        `unknown field "nodes"`,
 		`"filter": {"node": ["w1"]}`:             `unknown field "node"`,
 		`"filter": {"nodes": []}`:                "filter is empty",

@@ -12,6 +12,8 @@ type Stage struct {
 	// Pool is set if the stage rolls one pool's workers. refit then fills in MaxUnavailable before it is advanced.
 	Pool           string `json:"pool,omitempty"`
 	MaxUnavailable int    `json:"maxUnavailable,omitempty"`
+	// Node is set if the stage works on one control-plane node.
+	Node string `json:"node,omitempty"`
 	// Suspendable means that a pause, a cancel, an alert or a window's end can stop it midway.
 	Suspendable bool `json:"suspendable,omitempty"`
 	// Begun means that it is under way or was tried before, so that what it has disturbed must not keep it waiting.

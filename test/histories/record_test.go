@@ -9,11 +9,14 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/refit-project/refit/test/monitors"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
+	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
 
 // TestMain only records, because the histories that are being replaced may no longer replay. Each new one is
@@ -77,4 +80,17 @@ func TestRecordAnUpgradeThatFails(t *testing.T) {
 	save(r, "cluster-failed", "WorkflowId = 'refit/prod'")
 	save(r, "node-broken", "WorkflowId = 'refit/prod/node/w1'")
 	save(r, "cleanup", "WorkflowType = 'CleanupCluster'")
+}
+
+func TestRecordAScheduledUpgradeWithHooksGatesAndSilences(t *testing.T) {
+	r := rig.New(t, 1)
+	r.Start(rig.Config{Policy: "startDeadline: 1h", Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q]}},
+		calendar: {timeZone: UTC, windows: [{from: "00:00", to: "24:00"}]}, monitoring: {alertmanager: {url: %q}, health: {}, silences: {}},
+		hooks: {beforeUpgrade: [{run: ["true"]}], beforeNode: [{run: ["true"]}], afterNode: [{run: ["true"]}]}, gates: [{name: open, run: ["true"]}]`,
+		sandboxtest.MachineProgram(t), r.ControlURL(), monitors.StartAlertmanager(t).URL)})
+
+	require.Contains(t, r.Upgrade("--at", time.Now().Add(10*time.Second).Format(time.RFC3339)).Exits(0), "scheduled for")
+
+	save(r, "cluster-unattended", "WorkflowId = 'refit/prod'")
+	save(r, "node-gated", "WorkflowId = 'refit/prod/node/w1'")
 }

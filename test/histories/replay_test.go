@@ -25,6 +25,7 @@ import (
 var recordings = []string{
 	"cluster-completed", "cluster-cancelled", "cluster-failed",
 	"node-upgraded", "node-given-back", "node-broken",
+	"cluster-unattended", "node-gated",
 	"plan", "cleanup", "list-clusters",
 	"cluster-replaced", "node-replaced", "node-surged", "node-rolled-back", "adoption", "plan-adoption",
 }

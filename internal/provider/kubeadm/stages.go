@@ -56,7 +56,7 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 			verb = verbApply
 		}
 		stages = append(stages, upgrade.Stage{
-			ID: verb + "/" + m.Node, Name: "the control plane on " + m.Node,
+			ID: verb + "/" + m.Node, Name: "the control plane on " + m.Node, Node: m.Node,
 			Phase: upgrade.PhaseControlPlane, Timeout: *p.config.Timeout, Begun: i < len(begun),
 		})
 	}
