@@ -44,9 +44,14 @@ func hopelessHandoffs(v *view) []upgrade.Finding {
 // surges reports whether a node like this one will have joined before it is drained.
 func (v *view) surges(node string) bool {
 	return slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool {
-		extra := m.ID != "" && v.limits.PoolSurges[m.Pool] > 0 || (m.ID != "" || m.Delegated) && v.run.Policy.SpareWorkers > 0
+		extra := m.ID != "" && v.limits.PoolSurges[m.Pool] > 0 || v.getsSpares(m)
 		return m.Name == node && m.Role == upgrade.Worker && extra
 	})
+}
+
+// getsSpares takes the spare workers to come from the provider that replaces machines, if there is one.
+func (v *view) getsSpares(m upgrade.Machine) bool {
+	return v.run.Policy.SpareWorkers > 0 && (m.ID != "" || m.Delegated && !v.run.Provider.Replaces)
 }
 
 // goTogether reports whether the window is wide enough to take all of these nodes at once.

@@ -99,7 +99,7 @@ func doNotDisturb(v *view) []upgrade.Finding {
 	for _, pod := range v.affected {
 		if alive(pod) && kube.Movable(pod) && kube.AsksNotToBeDisturbed(pod) && !v.rules.WaitsFor(pod) {
 			findings = append(findings, warning(upgrade.CheckDoNotDisturb,
-				"pods ask not to be disturbed, so their nodes go last, but are still updated",
+				"pods ask not to be disturbed, so their nodes go last where refit picks the order, but are still updated",
 				"move them yourself at a good moment or, if they finish by themselves, select them in drain.waitFor", podObject(pod)))
 		}
 	}
@@ -117,7 +117,7 @@ func selfHosted(v *view) []upgrade.Finding {
 				"give them another node, or run the worker and Temporal outside this cluster", podObject(pod)))
 		default:
 			findings = append(findings, warning(upgrade.CheckSelfHosted,
-				"the upgrade depends on pods in this cluster, so their nodes go last, and it stands still while they restart",
+				"the upgrade depends on pods in this cluster, so their nodes go last where refit picks the order, and it stands still while they restart",
 				"make sure that Temporal's database survives the move, or run the worker and Temporal outside this cluster", podObject(pod)))
 		}
 	}
