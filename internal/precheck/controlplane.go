@@ -41,7 +41,8 @@ func (v *view) repairedNode() string {
 
 func etcdHidden(v *view) []upgrade.Finding {
 	isEtcd := func(pod corev1.Pod) bool { return kube.ComponentOf(&pod) == kube.ComponentEtcd }
-	if !v.updates(upgrade.ControlPlane) || slices.ContainsFunc(v.pods.Items, isEtcd) {
+	rolledByRefit := func(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane && !m.Delegated }
+	if !slices.ContainsFunc(v.pending, rolledByRefit) || slices.ContainsFunc(v.pods.Items, isEtcd) {
 		return nil
 	}
 	return []upgrade.Finding{warning(upgrade.CheckEtcdHidden,
