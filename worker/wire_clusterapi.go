@@ -17,6 +17,6 @@ func wireClusterAPI(cluster *activities.Cluster, name string, cfg clusterapi.Con
 	if err != nil {
 		return err
 	}
-	cluster.Groups, cluster.Stages = platform, platform
+	cluster.Groups, cluster.Stages, cluster.Spares = platform, platform, platform
 	return nil
 }

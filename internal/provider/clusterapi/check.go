@@ -115,6 +115,10 @@ func (r *report) checkWorkers() {
 			r.warn(upgrade.CheckGroups, "the cluster autoscaler resizes these, and while one is held a scale-down takes an old Machine, whichever the autoscaler drained",
 				"do not leave them held for long after a cancel or a failure", d.path())
 		}
+		if d.autoscaled() && r.run.Policy.SpareWorkers > 0 {
+			r.warn(upgrade.CheckNotHandled, "these get no spare workers, because their replicas belong to the cluster autoscaler",
+				"rely on maxSurge for them", d.path())
+		}
 	}
 }
 

@@ -41,6 +41,12 @@ func (s *snapshot) members() []*machine {
 	})
 }
 
+// membersAtTarget is false for a hosted control plane, which has none.
+func (s *snapshot) membersAtTarget() bool {
+	members := s.members()
+	return len(members) > 0 && !slices.ContainsFunc(members, func(m *machine) bool { return !m.Spec.Version.Satisfies(s.run.Target) })
+}
+
 // template is the configured one. Its name is empty if there is none, and its kind if the object has no place for it.
 func (c *controlPlane) template() (ref reference) {
 	if c.Spec.MachineTemplate != nil {
@@ -65,7 +71,7 @@ func (c *controlPlane) retarget() *object {
 	return &c.object
 }
 
-// behind says what has yet to be replaced.
+// behind says what has yet to be replaced, or to join.
 func (c *controlPlane) behind(ctx context.Context) (string, error) {
 	members, target := c.s.members(), c.s.run.Target
 	if len(members) == 0 && c.Spec.MachineTemplate == nil && !c.reports(target) {
@@ -86,7 +92,7 @@ func (c *controlPlane) behind(ctx context.Context) (string, error) {
 		}
 	}
 	if len(old) == 0 {
-		return "", nil
+		return c.incomplete(), nil
 	}
 	waitingFor := "Cluster API to replace the Machines " + upgrade.List(old)
 	if c.s.cluster.Spec.Topology != nil && !c.Spec.Version.Satisfies(target) {
@@ -101,24 +107,38 @@ func (c *controlPlane) reports(target upgrade.Version) bool {
 	return c.Spec.Version.Satisfies(target) && (err != nil || reported.Satisfies(target))
 }
 
-// unsettled waits for every member's Node.
-func (c *controlPlane) unsettled(nodes []corev1.Node) string {
+// incomplete waits for as many members as it should have, each with a Node. With no surge, a roll is one short
+// from the end of the last old Machine until its successor joins.
+func (c *controlPlane) incomplete() string {
 	members := c.s.members()
 	for _, m := range members {
+		if m.deleting() {
+			return m.going()
+		}
+		if m.Status.NodeRef.Name == "" {
+			return m.explain(fmt.Sprintf("%s to get its Node", m), "Ready")
+		}
+	}
+	if hosted := c.Spec.MachineTemplate == nil && len(members) == 0; !hosted && c.Spec.Replicas > 0 && len(members) != c.Spec.Replicas {
+		return fmt.Sprintf("%s to have %s, and not %d", c, upgrade.Count(c.Spec.Replicas, "Machine"), len(members))
+	}
+	return ""
+}
+
+// notReady asks each member's Machine as well as its Node, because only the Machine knows of its etcd member.
+func (c *controlPlane) notReady(nodes []corev1.Node) string {
+	for _, m := range c.s.members() {
 		i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == m.Status.NodeRef.Name })
 		switch {
-		case m.deleting():
-			return m.going()
 		case i < 0:
 			return m.explain(fmt.Sprintf("%s to get its Node", m), "Ready")
 		case !kube.VersionOf(&nodes[i]).Satisfies(c.s.run.Target):
 			return fmt.Sprintf("node %s, which is on %s, to be on %s", nodes[i].Name, kube.VersionOf(&nodes[i]), c.s.run.Target)
 		case !kube.Ready(&nodes[i]):
 			return fmt.Sprintf("node %s to be Ready", nodes[i].Name)
+		case !m.Status.is("Ready"):
+			return m.explain(fmt.Sprintf("%s to be Ready", m), "Ready")
 		}
-	}
-	if c.Spec.MachineTemplate != nil && len(members) != c.Spec.Replicas {
-		return fmt.Sprintf("%s to have %s, and not %d", c, upgrade.Count(c.Spec.Replicas, "Machine"), len(members))
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package clusterapi
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -84,6 +85,11 @@ func (d *deployment) behindTopology() bool {
 	return d.topologyName != "" && !d.deferred && d.Spec.Template.Spec.Version != d.s.cluster.Spec.Topology.Version
 }
 
+// frozen reports whether its replicas are the topology's, which changes nothing of a deployment on another version.
+func (d *deployment) frozen() bool {
+	return d.sizer.of == &d.s.cluster.object && d.Spec.Template.Spec.Version != d.s.cluster.Spec.Topology.Version
+}
+
 // current reports whether Cluster API takes the set's Machines to be up to date.
 func (d *deployment) current(set *machineSet) bool {
 	after := d.Spec.Rollout.After
@@ -98,6 +104,15 @@ func (d *deployment) wouldRoll() bool {
 	return d.behindTopology() || slices.ContainsFunc(d.sets, func(set *machineSet) bool {
 		return !d.current(set) && (set.Spec.Replicas > 0 || slices.ContainsFunc(d.live(), func(m *machine) bool { return m.ownedBy(&set.object) }))
 	})
+}
+
+// creating prefers the MachineSet's words, because only they name a preflight check that holds the Machine up.
+func (d *deployment) creating(what string) string {
+	waitingFor := fmt.Sprintf("%s to create %s", d, what)
+	if set := find(d.sets, func(set *machineSet) bool { return d.current(set) && set.Status.is("ScalingUp") }); set != nil {
+		return set.explain(waitingFor, "ScalingUp")
+	}
+	return d.explain(waitingFor, "ScalingUp")
 }
 
 func (d *deployment) pausedByOther() bool {

@@ -12,6 +12,10 @@ import (
 // Fleet implements provider.Replacing.
 func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, error) {
 	s, err := p.look(ctx, run)
+	if err != nil && unlessStranger(run, err) == nil { // restoring names what stays, and must not claim that nothing does
+		unseen := "any holds in the management cluster stay as they are: " + err.Error()
+		return upgrade.Fleet{Groups: []upgrade.Group{{Name: p.config.Cluster, Role: upgrade.Worker, Hold: unseen}}}, nil
+	}
 	if err != nil {
 		return upgrade.Fleet{}, err
 	}
@@ -22,7 +26,7 @@ func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, e
 			instance := upgrade.Instance{
 				ID: m.id(), Group: d.name(), LaunchedAt: m.Metadata.CreationTimestamp.Time, InService: m.Status.is("Ready"),
 				Outdated: d.outdated(m), Untouchable: d.untouchable(), Replaces: d.replaces(m),
-				Done: m.has(markDone) && m.Metadata.Annotations[markDone] == run.ID,
+				Done: m.has(markDone) && m.Metadata.Annotations[markDone] == run.ID, Spare: d.spareOf(m) != nil,
 			}
 			if m.has(annotationPaused) {
 				instance.Untouchable = "on a paused Machine"
@@ -37,8 +41,9 @@ func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, e
 }
 
 func (d *deployment) group() upgrade.Group {
+	size := d.replicas - len(d.spares())
 	group := upgrade.Group{
-		Name: d.name(), Role: upgrade.Worker, Min: d.replicas, Max: d.replicas,
+		Name: d.name(), Role: upgrade.Worker, Min: size, Max: size,
 		Missing: d.missing(), Stale: d.stale() && d.untouchable() == "", Hold: d.describeHold(),
 	}
 	if d.autoscaled() {
@@ -52,8 +57,8 @@ func (d *deployment) group() upgrade.Group {
 func (d *deployment) autoscaled() bool { return d.has(annotationMinSize) && d.has(annotationMaxSize) }
 
 func (d *deployment) missing() int {
-	wanted := d.replicas
-	if d.shrink != nil && slices.ContainsFunc(d.vacancies, func(v *vacancy) bool { return v.ID == d.shrink.For && v.Surge }) {
+	wanted := d.replicas - len(where(d.spares(), func(v *vacancy) bool { return v.successor == nil }))
+	if d.shrink != nil && slices.ContainsFunc(d.vacancies, func(v *vacancy) bool { return v.ID == d.shrink.For && v.Surge && !v.Spare }) {
 		wanted-- // as it is about to be
 	}
 	return max(0, wanted-len(d.live()))

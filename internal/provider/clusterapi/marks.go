@@ -24,6 +24,8 @@ const (
 	markShrinking = "refit.dev/shrinking"
 	// markReplaces is the id of a Machine's predecessor.
 	markReplaces = "refit.dev/replaces"
+	// markSpare is the ID of the vacancy that a spare Machine fills.
+	markSpare = "refit.dev/spare"
 	// markDone is the upgrade in which a Machine passed its gates.
 	markDone = "refit.dev/done"
 )
@@ -32,13 +34,15 @@ const (
 // is the first to be created after the vacancy.
 type vacancy struct {
 	ID  string    `json:"id"`
-	UID types.UID `json:"uid"`
+	UID types.UID `json:"uid,omitempty"`
 	// After is when the deployment's newest Machines were created, and Newest names them.
 	After  time.Time `json:"after"`
 	Newest []string  `json:"newest"`
 	// Surge means that replicas is one higher for its sake, and Size is what replicas was without any surge.
 	Surge bool `json:"surge,omitempty"`
 	Size  int  `json:"size,omitempty"`
+	// Spare means that it is for a spare worker, and so has no old Machine.
+	Spare bool `json:"spare,omitempty"`
 
 	successor *machine
 }

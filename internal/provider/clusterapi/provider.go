@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +17,11 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Provider implements provider.Replacing for workers, and provider.Delegated for the control plane.
+// pace is the least time between the looks of one wait. Each lists every Machine, and Cluster API acts on an object
+// at most once a second.
+const pace = 300 * time.Millisecond
+
+// Provider implements provider.Replacing and provider.Reserver for workers, and provider.Delegated for the control plane.
 type Provider struct {
 	config               Config
 	management, workload kube.Source
@@ -47,34 +50,6 @@ func New(config Config, dir, name string, workload kube.Source) (*Provider, erro
 // InstanceID implements provider.Replacing. A Machine goes by its provider id, and by its name until it has one.
 func (p *Provider) InstanceID(providerID string) string { return providerID }
 
-// identify makes sure that the Cluster is the workload cluster, whatever has become of either kubeconfig.
-func (p *Provider) identify(ctx context.Context, s *snapshot) error {
-	pair := [2]string{string(s.cluster.Metadata.UID), s.run.ClusterUID}
-	if _, known := p.identified.Load(pair); known && s.run.ClusterUID != "" {
-		return nil
-	}
-	nodes, err := p.nodes(ctx)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(nodes, s.owns) {
-		return upgrade.Failf(upgrade.BadRequest, "the Cluster %s/%s is another cluster: none of its machines is a node of %s",
-			p.config.Namespace, p.config.Cluster, s.run.Cluster)
-	}
-	p.identified.Store(pair, true)
-	return nil
-}
-
-// owns needs both sides to agree, because neither names nor provider ids are unique across sites.
-func (s *snapshot) owns(node corev1.Node) bool {
-	if node.Annotations[labelCluster] != s.config.Cluster || node.Annotations[annotationNamespace] != s.config.Namespace {
-		return false
-	}
-	return s.poolOf(node) != nil || slices.ContainsFunc(s.machines, func(m *machine) bool {
-		return m.id() == node.Spec.ProviderID && m.name() == node.Annotations[annotationMachine]
-	})
-}
-
 func (p *Provider) nodes(ctx context.Context) ([]corev1.Node, error) {
 	workload, err := p.workload.Connect()
 	if err != nil {
@@ -93,6 +68,9 @@ func (p *Provider) step(ctx context.Context, run upgrade.Run, act func(*snapshot
 		}
 		return err
 	})
+	if waitingFor != "" && err == nil {
+		time.Sleep(pace)
+	}
 	return waitingFor, err
 }
 

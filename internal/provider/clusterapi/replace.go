@@ -17,7 +17,7 @@ func (p *Provider) Surge(ctx context.Context, run upgrade.Run, id string) error 
 		if m == nil || m.deleting() {
 			return upgrade.Failf(upgrade.NodeGone, "the Machine %s no longer exists", id)
 		}
-		d.open(m, true)
+		d.open(&vacancy{ID: m.id(), UID: m.Metadata.UID, Surge: true})
 		return d.sizer.of.save(ctx)
 	})
 }
@@ -35,7 +35,7 @@ func (p *Provider) Successor(ctx context.Context, run upgrade.Run, id string) (s
 			return "", d.forgo(ctx, v)
 		}
 		if next == nil {
-			return d.explain(fmt.Sprintf("%s to create a Machine", d), "ScalingUp"), nil
+			return d.creating("a Machine"), nil
 		}
 		next.annotate(markReplaces, v.ID)
 		if successor = next.Spec.ProviderID; successor == "" || !next.Status.is("Ready") {
@@ -66,7 +66,7 @@ func (p *Provider) Remove(ctx context.Context, run upgrade.Run, id string) (stri
 			if m == nil {
 				return "", nil
 			}
-			d.open(m, false)
+			d.open(&vacancy{ID: m.id(), UID: m.Metadata.UID})
 			return m.going(), d.sizer.of.save(ctx)
 		}
 		switch old := d.old(v); {

@@ -29,7 +29,7 @@ func (p *Provider) Reinstate(ctx context.Context, run upgrade.Run, id string) (s
 
 // abandon closes a vacancy. Its successor keeps a mark, unless the old Machine stays and so it succeeds nothing.
 func (d *deployment) abandon(ctx context.Context, v *vacancy) error {
-	if next := v.successor; next != nil {
+	if next := v.successor; next != nil && !v.Spare {
 		if old := d.old(v); old == nil || old.deleting() {
 			next.annotate(markReplaces, v.ID)
 		} else {
@@ -69,14 +69,14 @@ func (p *Provider) Discard(ctx context.Context, run upgrade.Run, surplus string)
 func (p *Provider) Unsettled(ctx context.Context, run upgrade.Run) ([]string, error) {
 	s, err := p.look(ctx, run)
 	if err != nil {
-		return nil, err
+		return nil, unlessStranger(run, err)
 	}
 	var shrinking, surged []string
 	for _, d := range s.deployments {
 		for _, v := range d.vacancies {
 			if d.shrinksFor(v) {
 				shrinking = append(shrinking, v.ID)
-			} else if v.Surge {
+			} else if v.Surge && !v.Spare {
 				surged = append(surged, v.ID)
 			}
 		}
@@ -104,7 +104,7 @@ func (p *Provider) Restore(ctx context.Context, run upgrade.Run) (int, error) {
 		}
 		return save(&s.cluster.object)
 	})
-	return len(changed), err
+	return len(changed), unlessStranger(run, err)
 }
 
 func (d *deployment) restore(save func(*object) error) error {
@@ -113,6 +113,9 @@ func (d *deployment) restore(save func(*object) error) error {
 			m.unannotate(markReplaces, markDone)
 		} else {
 			m.annotate(markReplaces, predecessor)
+		}
+		if d.spareOf(m) == nil {
+			m.unannotate(markSpare)
 		}
 		if err := save(&m.object); err != nil {
 			return err

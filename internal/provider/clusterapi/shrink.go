@@ -3,6 +3,7 @@ package clusterapi
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // A surge cannot end by lowering replicas alone. Under OnDelete, Cluster API would then delete a Machine of the
@@ -19,10 +20,8 @@ func (d *deployment) beginShrink(ctx context.Context, v *vacancy, going *machine
 		v.Surge = false
 		d.note(d.vacancies)
 		return waitingFor, d.sizer.of.save(ctx)
-	case d.shrink != nil:
-		return fmt.Sprintf("another surge of %s to end", d), nil
-	case d.s.paused() || d.pausedByOther() || d.Status.is("Paused"):
-		return d.explain(fmt.Sprintf("%s to be unpaused", d), "Paused"), nil
+	case d.cannotShrink() != "":
+		return d.cannotShrink(), nil
 	}
 	mark := shrink{For: v.ID}
 	if going != nil {
@@ -31,6 +30,19 @@ func (d *deployment) beginShrink(ctx context.Context, v *vacancy, going *machine
 	d.annotate(annotationPaused, "true")
 	writeMark(&d.object, markShrinking, mark)
 	return waitingFor, d.save(ctx)
+}
+
+// cannotShrink says what a shrink has to wait for, if it is not to get stuck with the deployment paused.
+func (d *deployment) cannotShrink() string {
+	switch {
+	case d.shrink != nil:
+		return fmt.Sprintf("another surge of %s to end", d)
+	case d.s.paused() || d.pausedByOther() || d.Status.is("Paused"):
+		return d.explain(fmt.Sprintf("%s to be unpaused", d), "Paused")
+	case d.frozen() || d.Spec.Replicas != d.replicas:
+		return d.s.cluster.explain(fmt.Sprintf("the topology to reach %s", d), "TopologyReconciled")
+	}
+	return ""
 }
 
 // continueShrink takes the next step.
@@ -47,6 +59,8 @@ func (d *deployment) continueShrink(ctx context.Context, v *vacancy) (string, er
 	for _, set := range d.sets {
 		switch size, planned := d.shrink.Sizes[set.name()]; {
 		case !planned:
+		case set.Spec.Replicas > size && d.hasRival(going):
+			return waitingFor, going.destroy(ctx)
 		case set.Spec.Replicas > size:
 			set.fields().set(int64(size), "spec", "replicas")
 			return waitingFor, set.save(ctx)
@@ -67,6 +81,14 @@ func (d *deployment) continueShrink(ctx context.Context, v *vacancy) (string, er
 	}
 	d.unannotate(annotationPaused, markShrinking)
 	return waitingFor, d.save(ctx)
+}
+
+// hasRival reports whether someone has asked for another Machine of its set to be deleted first. The set might then
+// pick that one, undrained, unless this one is being deleted already.
+func (d *deployment) hasRival(going *machine) bool {
+	return going != nil && !going.deleting() && slices.ContainsFunc(d.live(), func(m *machine) bool {
+		return m != going && m.has(annotationDeleteFirst) && d.setOf(m) == d.setOf(going)
+	})
 }
 
 // planShrink writes down the MachineSet's new size, so that a repeat does not lower it twice.

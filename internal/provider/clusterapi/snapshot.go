@@ -30,7 +30,7 @@ func (p *Provider) look(ctx context.Context, run upgrade.Run) (*snapshot, error)
 	}
 	s := &snapshot{api: a, run: run}
 	if s.cluster, err = a.readCluster(ctx); err != nil {
-		return nil, err
+		return nil, stranger(err)
 	}
 	if s.deferred, err = s.deferrals().entries(); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (p *Provider) look(ctx context.Context, run upgrade.Run) (*snapshot, error)
 		}
 		s.deployments = append(s.deployments, d)
 	}
-	return s, p.identify(ctx, s)
+	return s, stranger(p.identify(ctx, s))
 }
 
 // wanted is the version that the run gives to something that now has another. It keeps a suffix that the target leaves open.

@@ -42,7 +42,7 @@ func (p *Provider) Advance(ctx context.Context, run upgrade.Run, _ upgrade.Stage
 			return behind, err
 		}
 		nodes, err := p.nodes(ctx)
-		return c.unsettled(nodes), err
+		return c.notReady(nodes), err
 	})
 }
 

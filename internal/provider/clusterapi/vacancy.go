@@ -4,17 +4,18 @@ import (
 	"slices"
 )
 
-// open notes that the Machine is to have a successor. With surge, it raises replicas in the same write.
-func (d *deployment) open(old *machine, surge bool) {
-	v := &vacancy{ID: old.id(), UID: old.Metadata.UID, Surge: surge, After: d.machines[len(d.machines)-1].Metadata.CreationTimestamp.Time}
+// open notes that the deployment is to get a Machine. For a surge, it raises replicas in the same write.
+func (d *deployment) open(v *vacancy) {
 	for _, m := range d.machines {
-		if m.Metadata.CreationTimestamp.Time.Equal(v.After) {
-			v.Newest = append(v.Newest, m.name())
+		if created := m.Metadata.CreationTimestamp.Time; created.After(v.After) {
+			v.After, v.Newest = created, nil
 		}
+		v.Newest = append(v.Newest, m.name())
 	}
-	if surge {
+	if v.Surge {
 		v.Size = d.replicas - len(where(d.vacancies, func(v *vacancy) bool { return v.Surge }))
-		d.sizer.set(int64(d.replicas+1), "replicas")
+		d.replicas++
+		d.sizer.set(int64(d.replicas), "replicas")
 	}
 	d.note(append(d.vacancies, v))
 }
@@ -44,11 +45,12 @@ func (d *deployment) pair() {
 	for _, v := range d.vacancies {
 		// A surge outlasts a successor that has passed only if the old Machine went by itself. Another is then surplus.
 		take(v, func(m *machine) bool {
-			return m.Metadata.Annotations[markReplaces] == v.ID && (!v.Surge || !m.has(markDone))
+			return m.Metadata.Annotations[markSpare] == v.ID || m.Metadata.Annotations[markReplaces] == v.ID && (!v.Surge || !m.has(markDone))
 		})
 	}
-	for _, v := range d.vacancies {
-		take(v, func(m *machine) bool { return !m.has(markReplaces) })
+	// A replacement cannot do without its Machine, so it comes before a spare that is late.
+	for _, v := range slices.Concat(where(d.vacancies, func(v *vacancy) bool { return !v.Spare }), d.spares()) {
+		take(v, func(m *machine) bool { return !m.has(markReplaces) && !m.has(markSpare) })
 	}
 }
 
@@ -66,7 +68,7 @@ func (d *deployment) replaces(m *machine) string {
 	if m.has(markDone) {
 		return ""
 	}
-	if v := find(d.vacancies, func(v *vacancy) bool { return v.successor == m }); v != nil {
+	if v := find(d.vacancies, func(v *vacancy) bool { return v.successor == m && !v.Spare }); v != nil {
 		return v.ID
 	}
 	return m.Metadata.Annotations[markReplaces]

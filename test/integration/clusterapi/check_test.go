@@ -5,6 +5,7 @@ package clusterapi
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,7 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
+	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
 
 // provider is for looks that need no worker.
@@ -46,9 +48,9 @@ func (w *world) blocks(p *clusterapi.Provider, run upgrade.Run, check upgrade.Ch
 	}
 }
 
-func TestPreChecksNameWhatStandsInTheWayAndStatusCountersProveNothing(t *testing.T) {
-	w := &world{Rig: rig.New(t, 0), statusLies: true}
-	w.build(render("plain.yaml", plain{sandbox.OldVersion, map[string]int{"main": 1}}), 2)
+func preChecksAndSteps(t *testing.T) {
+	w := &world{Rig: &rig.Rig{T: t, Cluster: sandboxtest.Borrow(t)}, statusLies: true}
+	w.build(render("plain.yaml", plain{sandbox.OldVersion, 1, map[string]int{"main": 1, "pair": 2, "late": 1}}), 5)
 	ctx, run, p := t.Context(), runTo(sandbox.NewVersion), w.provider(nil)
 	w.Await("a clean report", func() bool {
 		findings, err := p.Check(ctx, run)
@@ -72,11 +74,15 @@ func TestPreChecksNameWhatStandsInTheWayAndStatusCountersProveNothing(t *testing
 	t.Log("a Cluster of the same name that is another cluster")
 	elsewhere := &world{Rig: w.Rig, namespace: w.namespace + "-b"}
 	w.Must(management.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: elsewhere.namespace}}))
-	w.Must(create(ctx, elsewhere.namespace, render("plain.yaml", plain{ControlPlane: sandbox.OldVersion})))
+	w.Must(create(ctx, elsewhere.namespace, render("plain.yaml", plain{ControlPlane: sandbox.OldVersion, Members: 1})))
 	other := elsewhere.provider(func(c *clusterapi.Config) { c.Kubeconfig = management.Kubeconfig })
 	w.blocks(other, run, upgrade.CheckPlatform, "is another cluster")
 	_, err := other.Advance(ctx, run, upgrade.Stage{})
 	require.ErrorContains(t, err, "is another cluster")
+	_, err = other.Restore(ctx, run)
+	require.NoError(t, err, "before the pre-check")
+	_, err = other.Restore(ctx, upgrade.Run{Commenced: true})
+	require.ErrorContains(t, err, "is another cluster", "when there may be something to undo")
 
 	t.Log("options that cannot be honoured")
 	cordonOnly, oneMember := run, run
@@ -109,12 +115,22 @@ func TestPreChecksNameWhatStandsInTheWayAndStatusCountersProveNothing(t *testing
 	w.blocks(p, runTo("v1.34.4"), upgrade.CheckOtherRollout, "sandboxcontrolplane/")
 	w.controlPlane.Release()
 	w.Await("the roll to end", func() bool { return waitingFor() == "" })
+	w.edit(controlPlanes, "prod", "spec: {replicas: 2}")
+	left, err := p.Stages(ctx, run)
+	require.NoError(t, err)
+	assert.Len(t, left, 1, "with no old member, and one too few")
+	w.edit(controlPlanes, "prod", "spec: {replicas: 1}")
 	for _, m := range slices.DeleteFunc(w.all(machines), func(m object) bool { return !m.member() }) {
+		w.edit(machines, m.GetName(), "spec: {readinessGates: [{conditionType: EtcdMemberHealthy}]}")
+		w.Await("its etcd member to be waited for", func() bool { return strings.Contains(waitingFor(), "EtcdMemberHealthy") })
 		w.Must(w.Kubelet(m.GetName()).SetReady(ctx, false))
 		assert.Equal(t, "node "+m.GetName()+" to be Ready", waitingFor())
 		w.Must(w.Kubelet(m.GetName()).SetVersion(ctx, sandbox.OldVersion))
 		assert.Contains(t, waitingFor(), "which is on "+sandbox.OldVersion)
 	}
+
+	w.surgePastARival(p, run)
+	w.reserveLate(p, run)
 
 	t.Log("someone else's rollout of workers")
 	w.badImage.Store(true) // so that it never ends

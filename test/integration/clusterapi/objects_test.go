@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 )
 
 var (
@@ -87,6 +88,19 @@ func (w *world) list(ctx context.Context, resource schema.GroupVersionResource) 
 		objects[i] = object{&list.Items[i]}
 	}
 	return objects, nil
+}
+
+// watch returns a function that has the objects as of a moment ago. It is for what looks often, because a list
+// costs the API server dearly.
+func (w *world) watch(resource schema.GroupVersionResource) func() []object {
+	informer := dynamicinformer.NewFilteredDynamicInformer(management.dynamic, resource, w.namespace, 0, nil, nil).Informer()
+	w.running.Go(func() { informer.RunWithContext(w.T.Context()) })
+	return func() (all []object) {
+		for _, item := range informer.GetStore().List() {
+			all = append(all, object{item.(*unstructured.Unstructured)})
+		}
+		return all
+	}
 }
 
 // patch takes a merge patch in YAML.

@@ -21,9 +21,9 @@ const (
 )
 
 // reconcile runs a simulated controller until the test ends. As in a real one, an error means another try.
-func (w *world) reconcile(pass func(context.Context) error) {
+func (w *world) reconcile(interval time.Duration, pass func(context.Context) error) {
 	w.running.Go(func() {
-		for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
+		for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(interval) {
 			if err := pass(ctx); err != nil && ctx.Err() == nil {
 				w.T.Log("a simulated provider:", err)
 			}
@@ -32,8 +32,8 @@ func (w *world) reconcile(pass func(context.Context) error) {
 }
 
 // playInfrastructure gives each Machine a node of its name, and takes it away again.
-func (w *world) playInfrastructure(ctx context.Context) error {
-	all, err := w.list(ctx, machines)
+func (w *world) playInfrastructure(ctx context.Context) (err error) {
+	all := w.seenMachines()
 	for _, m := range all {
 		_, undrained := m.GetAnnotations()[beforeDrain]
 		_, up := m.GetAnnotations()[beforeTerminate]
@@ -81,7 +81,11 @@ func (w *world) boot(ctx context.Context, m object) error {
 func (w *world) letDrain(ctx context.Context, m object) {
 	if !m.member() {
 		w.RecordRemoval(ctx, m.GetName())
-		if w.workers.Work(ctx, m.GetName()) != nil {
+		meter := &w.workers
+		if _, spare := m.GetAnnotations()["refit.dev/spare"]; spare {
+			meter = &w.spares
+		}
+		if meter.Work(ctx, m.GetName()) != nil {
 			return
 		}
 	}
@@ -90,39 +94,41 @@ func (w *world) letDrain(ctx context.Context, m object) {
 	}
 }
 
-// playControlPlane keeps one Machine, and replaces it by adding another first.
+// playControlPlane replaces one member at a time, by adding another first.
 func (w *world) playControlPlane(ctx context.Context) error {
-	owners, err := w.list(ctx, controlPlanes)
-	if err != nil || len(owners) == 0 || owners[0].text("spec.version") == w.rolledTo {
-		return err
+	owners := w.seenControlPlanes()
+	if len(owners) == 0 || owners[0].text("spec.version") == w.rolledTo {
+		return nil
 	}
-	members, err := w.list(ctx, machines)
+	all, err := w.list(ctx, machines) // live, or it might add a member twice
 	if err != nil {
 		return err
 	}
 	owner, version := owners[0], owners[0].text("spec.version")
-	members = slices.DeleteFunc(members, func(m object) bool { return !m.member() })
+	replicas := int(owner.value("spec.replicas").(int64))
+	members := slices.DeleteFunc(slices.Clone(all), func(m object) bool { return !m.member() })
 	old := slices.IndexFunc(members, func(m object) bool { return m.text("spec.version") != version })
-	if old < 0 && len(members) > 0 || w.statusLies {
+	if old < 0 && len(members) == replicas || w.statusLies {
 		if err := w.reportDone(ctx, owner); err != nil {
 			return err
 		}
 	}
 	switch {
-	case len(members) == 0:
+	case len(members) < replicas:
 		return w.addMember(ctx, owner)
 	case old < 0:
 		w.rolledTo = version
 		return nil
-	case members[old].GetDeletionTimestamp() != nil:
+	case slices.ContainsFunc(members, func(m object) bool { return m.GetDeletionTimestamp() != nil || m.text("status.nodeRef.name") == "" }):
 		return nil
-	case len(members) == 1:
-		if err := w.controlPlane.Work(ctx, version); err != nil {
-			return err
+	case len(members) == replicas:
+		if !slices.Contains(w.controlPlane.Begun(), version) {
+			w.workersAtRoll.Store(int64(running(all)))
+			if err := w.controlPlane.Work(ctx, version); err != nil {
+				return err
+			}
 		}
 		return w.addMember(ctx, owner)
-	case members[1-old].text("status.nodeRef.name") == "":
-		return nil
 	}
 	if err := w.DefaultControlPlane(ctx, sandbox.Call{Version: version}); err != nil {
 		return err
@@ -136,8 +142,8 @@ func (w *world) reportDone(ctx context.Context, owner object) error {
 	}
 	// With no status subresource, this write is itself the next generation.
 	return w.patch(ctx, controlPlanes, owner.GetName(), fmt.Sprintf("status: {version: %s, observedGeneration: %d, "+
-		"replicas: 1, upToDateReplicas: 1, readyReplicas: 1, availableReplicas: 1, initialization: {controlPlaneInitialized: true}}",
-		owner.text("spec.version"), owner.GetGeneration()+1))
+		"replicas: %[3]d, upToDateReplicas: %[3]d, readyReplicas: %[3]d, availableReplicas: %[3]d, initialization: {controlPlaneInitialized: true}}",
+		owner.text("spec.version"), owner.GetGeneration()+1, owner.value("spec.replicas")))
 }
 
 func (w *world) addMember(ctx context.Context, owner object) error {

@@ -13,11 +13,12 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
+	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
 
 func TestABadImageCostsNoOldMachineAndAFilterSparesOtherDeployments(t *testing.T) {
 	w := &world{Rig: rig.New(t, 0)}
-	w.build(render("plain.yaml", plain{sandbox.NewVersion, map[string]int{"a": 2, "b": 1}}), 4)
+	w.build(render("plain.yaml", plain{sandbox.NewVersion, 1, map[string]int{"a": 2, "b": 1}}), 4)
 	w.Start(w.config("", "maxSurge: 2"))
 	a, b := w.machinesOf("a"), w.machinesOf("b")
 
@@ -49,8 +50,15 @@ func TestABadImageCostsNoOldMachineAndAFilterSparesOtherDeployments(t *testing.T
 	assert.Empty(t, w.Record().UnsafeUpdates())
 }
 
-func TestATopologyIsHeldUntilItsTurnAndItsMachinePoolsAreNamed(t *testing.T) {
-	w := &world{Rig: rig.New(t, 0)}
+// These two take turns on one sandbox, so that no long story has to wait for a slot.
+func TestShortStories(t *testing.T) {
+	t.Parallel()
+	t.Run("pre-checks name what stands in the way, and status counters prove nothing", preChecksAndSteps)
+	t.Run("a topology is held until its turn, and its MachinePools are named", heldTopology)
+}
+
+func heldTopology(t *testing.T) {
+	w := &world{Rig: &rig.Rig{T: t, Cluster: sandboxtest.Borrow(t)}}
 	const size = "cluster.x-k8s.io/cluster-api-autoscaler-node-group"
 	w.build(render("topology.yaml", fmt.Sprintf(`machinePools: [{name: spot, class: pool, replicas: 1}],
       machineDeployments: [{name: auto, class: worker, metadata: {annotations: {%[1]s-min-size: "1", %[1]s-max-size: "1"}}}]`, size)), 2)
@@ -73,7 +81,9 @@ func TestATopologyIsHeldUntilItsTurnAndItsMachinePoolsAreNamed(t *testing.T) {
 	w.blocks(w.provider(nil), runTo("v1.34.4"), upgrade.CheckPlatform, "version cannot be changed")
 
 	t.Log("the pool is not handled, and the run says so")
-	assert.Contains(t, w.Upgrade().Exits(5), "refit does not upgrade MachinePools")
+	output := w.Upgrade("--spare-workers", "1").Exits(5)
+	assert.Contains(t, output, "refit does not upgrade MachinePools")
+	assert.Contains(t, output, "none can be added to MachineDeployment auto, because its replicas belong to the cluster autoscaler")
 	status := w.Status()
 	assert.Equal(t, []upgrade.NodeNote{{Node: "spot1", Reason: "in a MachinePool"}}, status.LeftAlone)
 	require.Len(t, status.Holds, 1)
@@ -82,6 +92,13 @@ func TestATopologyIsHeldUntilItsTurnAndItsMachinePoolsAreNamed(t *testing.T) {
 	assert.Equal(t, []string{"spot1"}, w.Outdated())
 	assert.Equal(t, []int{1}, w.othersAtRemoval(), "it surged past the autoscaler's maximum")
 	assert.EqualValues(t, 1, w.get(deployments, "auto").value("spec.replicas"))
+
+	t.Log("a worker that is pointed at the wrong management cluster refuses, and keeps no lock")
+	right := w.Worker
+	w.Worker = w.NewWorker(rig.Config{Cluster: fmt.Sprintf("provider: {clusterAPI: {kubeconfig: %q}}", w.Kubeconfig)})
+	assert.Contains(t, w.Upgrade().Exits(3), "does not serve cluster.x-k8s.io/v1beta2")
+	w.LeftNothing()
+	w.Worker = right
 
 	t.Log("releasing it as the result says leaves no mark")
 	w.edit(clusters, "prod", "spec: {topology: {workers: {machinePools: [{name: spot, class: pool, replicas: 1}]}}}")

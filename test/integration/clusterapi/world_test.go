@@ -26,21 +26,26 @@ import (
 // world is a workload cluster, and its namespace in the management cluster.
 type world struct {
 	*rig.Rig
-	namespace             string
-	controlPlane, workers conformance.Meter
+	namespace string
+	// spares has the deletions of spare workers, which workers leaves out.
+	controlPlane, workers, spares conformance.Meter
 	// statusLies has the control plane report that it is up to date as soon as it is given a version.
 	statusLies bool
 	// badImage makes new nodes that never become Ready.
 	badImage atomic.Bool
 
-	rolledTo string // the control plane's version, once it has nothing left to do
-	running  sync.WaitGroup
-	removals sync.Map // by the name of each deleted Machine, how many workers were running besides
+	rolledTo                        string // the control plane's version, once it has nothing left to do
+	running                         sync.WaitGroup
+	seenMachines, seenControlPlanes func() []object
+	// workersAtRoll is how many were running when the control plane began to roll.
+	workersAtRoll atomic.Int64
+	removals      sync.Map // by the name of each deleted Machine, how many workers were running besides
 }
 
 // plain is the data of plain.yaml.
 type plain struct {
 	ControlPlane string
+	Members      int
 	Deployments  map[string]int
 }
 
@@ -68,11 +73,11 @@ func (w *world) build(manifests string, size int) {
 		return strings.Contains(management.controllers.Tail(1<<20), "Starting workers")
 	})
 	w.Must(create(ctx, w.namespace, manifests))
-	w.reconcile(w.playControlPlane)
-	w.reconcile(w.playInfrastructure)
+	w.seenMachines, w.seenControlPlanes = w.watch(machines), w.watch(controlPlanes)
+	w.reconcile(500*time.Millisecond, w.playControlPlane)
+	w.reconcile(100*time.Millisecond, w.playInfrastructure)
 	w.Await("the cluster to come up", func() bool {
-		time.Sleep(time.Second) // lists of Machines are costly
-		return len(slices.DeleteFunc(w.all(machines), func(m object) bool { return m.text("status.phase") != "Running" })) == size
+		return len(slices.DeleteFunc(w.seenMachines(), func(m object) bool { return m.text("status.phase") != "Running" })) == size
 	})
 }
 

@@ -15,7 +15,7 @@ kind: SandboxControlPlane
 metadata: {name: prod}
 spec:
   version: {{.ControlPlane}}
-  replicas: 1
+  replicas: {{.Members}}
   machineTemplate: {spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: old}}}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
