@@ -2,6 +2,9 @@
 REFIT_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/refit
 export REFIT_TOOLS
 
+# The compiler, the linker and the linters spend about a third of their time collecting garbage otherwise.
+export GOGC ?= 300
+
 KUBERNETES_VERSIONS := 1.33.4 1.34.3
 TOOLS := etcd=3.4.16 kubernetes-client=1.34.3 temporalio-cli=1.7.0
 MOTO := moto=5.1.22 flask flask-cors
@@ -31,7 +34,7 @@ test: build tools
 	go test -count=1 -vet=off -parallel 4 -timeout 15m ./...
 
 test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.fetched monitoring/.fetched)
-	go test -count=1 -vet=off -parallel 6 -timeout 30m -p 1 -tags integration ./test/integration/...
+	go test -count=1 -vet=off -parallel 4 -timeout 30m -p 2 -tags integration ./test/integration/...
 
 # Records the histories that the replay tests use.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)

@@ -46,7 +46,7 @@ func TestBadUsageExitsWith2AndOneMessageWithoutDialling(t *testing.T) {
 		"upgrade prod --yes --to=":           "not a version",
 		"adopt prod":                         "--as is missing",
 		"plan --to":                          "flag needs an argument",
-		"plan --to 1.34.x":                     "write all three numbers",
+		"plan --to 1.34.x":                   "write all three numbers",
 		"status a b":                         "at most 1 arg",
 		"skip":                               "between 1 and 2 arg",
 		"abort --to 1.34.3":                  "unknown flag: --to",

@@ -11,10 +11,10 @@ import (
 )
 
 // nightly has a window from 23:30 to 00:15 in Berlin, which admits nodes until midnight: from minute 690 to 720.
-func nightly(t *testing.T, workers int, freezes ...calendar.Freeze) *scene {
+func nightly(t *testing.T, workers int) *scene {
 	s := newScene(t, workers, 1)
 	s.cluster.features.Calendar = true
-	s.setCalendar(calendar.Window{From: "23:30", To: "00:15"}, freezes...)
+	s.setCalendar(calendar.Window{From: "23:30", To: "00:15"})
 	return s
 }
 

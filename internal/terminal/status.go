@@ -17,11 +17,12 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 		return
 	}
 	state := "running"
-	if status.Cancelling {
+	switch {
+	case status.Cancelling:
 		state = "cancelling"
-	} else if status.Paused {
+	case status.Paused:
 		state = "paused"
-	} else if status.Held {
+	case status.Held:
 		state = "held"
 	}
 	if state == "held" && status.Phase == upgrade.PhaseScheduled {
