@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,15 +20,18 @@ func (a *Activities) ReserveSpares(ctx context.Context, run upgrade.Run, pools [
 			return upgrade.Failf(upgrade.BadRequest, "the worker's config no longer has a provider that can add workers")
 		}
 		return s.Until(ctx, run.Policy.SpareTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
-			if waitingFor, err := s.config.Spares.Reserve(ctx, run, pools); waitingFor != "" || err != nil {
-				return waitingFor, err
+			unlaunched, err := s.config.Spares.Reserve(ctx, run, pools)
+			if err != nil {
+				return "", err
 			}
-			return s.sparesReady(ctx, run)
+			unready, err := s.keepSpares(ctx, run)
+			return cmp.Or(unlaunched, unready), err
 		})
 	})
 }
 
-func (s session) sparesReady(ctx context.Context, run upgrade.Run) (string, error) {
+// keepSpares keeps the autoscaler from each one that has joined, because the run may go on without the others.
+func (s session) keepSpares(ctx context.Context, run upgrade.Run) (waitingFor string, err error) {
 	spares, err := s.config.Spares.Spares(ctx, run)
 	if err != nil {
 		return "", err
@@ -37,11 +41,14 @@ func (s session) sparesReady(ctx context.Context, run upgrade.Run) (string, erro
 		if node != nil {
 			err = s.held.KeepForRun(ctx, node.Name)
 		}
-		if err != nil || node == nil || !kube.Ready(node) {
-			return fmt.Sprintf("the spare worker %s to be Ready", spare.ID), err
+		if err != nil {
+			return "", err
+		}
+		if node == nil || !kube.Ready(node) {
+			waitingFor = cmp.Or(waitingFor, fmt.Sprintf("the spare worker %s to be Ready", spare.ID))
 		}
 	}
-	return "", nil
+	return waitingFor, nil
 }
 
 func (s session) nodeOfSpare(ctx context.Context, spare upgrade.Spare) (*corev1.Node, error) {
@@ -60,6 +67,12 @@ func (s session) nodeOfSpare(ctx context.Context, spare upgrade.Spare) (*corev1.
 
 func (s session) releaseSpare(ctx context.Context, run upgrade.Run, spare upgrade.Spare) error {
 	if s.config.Groups != nil {
+		switch err := s.requireInstance(ctx, NodeJob{Run: run, Node: schedule.Start{ID: spare.ID}}); {
+		case upgrade.CauseOf(err) == upgrade.NodeGone:
+			return s.releaseDeadSpare(ctx, run, spare.ID)
+		case err != nil:
+			return err
+		}
 		return s.retire(ctx, run, spare.ID, s.config.Spares.Release)
 	}
 	if spare.Node != "" {
@@ -69,6 +82,18 @@ func (s session) releaseSpare(ctx context.Context, run upgrade.Run, spare upgrad
 		}
 	}
 	return s.await(ctx, run, spare.ID, s.config.Spares.Release)
+}
+
+// releaseDeadSpare has nothing to drain. The Node goes first, because a released spare is not listed again.
+func (s session) releaseDeadSpare(ctx context.Context, run upgrade.Run, id string) error {
+	node, err := s.nodeOf(ctx, id)
+	if node != nil {
+		err = s.held.DeleteNode(ctx, node)
+	}
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, run, id, s.config.Spares.Release)
 }
 
 // ReleaseSpares drains and destroys every spare worker. A repeat finds fewer of them.

@@ -14,6 +14,7 @@ import (
 	"github.com/refit-project/refit/internal/config"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/notify"
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/command"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -82,7 +83,12 @@ func wireCluster(ctx context.Context, name string, cfg *config.Cluster, dir stri
 		}
 	}
 	if cfg.AWS != nil || cfg.Provider.AutoScaling != nil || cfg.Provider.EKS != nil {
-		return cluster, wireAWS(ctx, cluster, name, cfg, dir, log)
+		if err := wireAWS(ctx, cluster, name, cfg, dir, log); err != nil {
+			return nil, err
+		}
+	}
+	if reserver, ok := cluster.Groups.(provider.Reserver); ok && cluster.Spares == nil {
+		cluster.Spares = reserver
 	}
 	return cluster, nil
 }

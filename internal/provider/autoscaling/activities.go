@@ -61,7 +61,7 @@ func (p *Provider) launching(ctx context.Context, g *group) (bool, error) {
 	return slices.ContainsFunc(activities, func(a types.Activity) bool {
 		listed := func(i *instance) bool { return strings.Contains(sdk.ToString(a.Description), i.id) }
 		return isLaunch(a) && !failed(a) && a.StatusCode != types.ScalingActivityStatusCodeSuccessful &&
-			!slices.ContainsFunc(g.instances, listed) && !slices.ContainsFunc(g.spares, listed)
+			!slices.ContainsFunc(g.instances, listed) && !slices.ContainsFunc(g.warm, listed)
 	}), err
 }
 

@@ -63,6 +63,9 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	}
 	for _, g := range groups {
 		p.checkSettings(&r, g)
+		if run.Policy.SpareWorkers > 0 && g.role == upgrade.Worker && g.weighted() {
+			r.warn(g.name, fmt.Sprintf("group %s is not sized in instances, so it gets no spare workers", g.name), "raise its desired capacity yourself, if its pods need the room")
+		}
 		for _, check := range []func(context.Context, *report, *group) error{p.checkRefresh, p.checkReads, p.checkImage} {
 			if err := r.absorb(g.name, check(ctx, &r, g)); err != nil {
 				return nil, err
@@ -84,7 +87,7 @@ func (p *Provider) checkPresence(r *report, s *snapshot, filter upgrade.Filter) 
 	}
 	for _, g := range p.config.Groups {
 		if s.group(g.Name) == nil && admits(filter.Pools, g.Name) && (g.Role == "" || admits(filter.Roles, g.Role)) {
-			r.block(g.Name, "there is no Auto Scaling group "+g.Name, "check aws.region, and the name in provider.autoScaling.groups")
+			r.block(g.Name, "there is no Auto Scaling group "+g.Name, "check aws.region, the name in provider.autoScaling.groups, and that it is not a managed node group of EKS")
 		}
 	}
 }
@@ -101,7 +104,7 @@ func (p *Provider) checkSettings(r *report, g *group) {
 	}
 	var protected []string
 	for _, i := range g.instances {
-		if i.protected && i.counts() && !i.tags.has(markReplaces) && p.config.ScaleInProtected != Replace {
+		if i.protected && i.counts() && !i.tags.has(markReplaces) && !g.reservation.includes(i) && p.config.ScaleInProtected != Replace {
 			protected = append(protected, i.id)
 		}
 	}

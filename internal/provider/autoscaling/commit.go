@@ -52,8 +52,8 @@ func (p *Provider) rollBack(ctx context.Context, run upgrade.Run, name string) (
 		if g, err = p.lookAtGroup(ctx, run, name); err != nil {
 			return false, err
 		}
-		tainted := g.sparesWhere(func(i *instance) bool { return i.template == pin.template && i.version == pin.to })
-		if err := p.dropSpares(ctx, tainted); err != nil {
+		tainted := g.warmWhere(func(i *instance) bool { return i.template == pin.template && i.version == pin.to })
+		if err := p.dropWarm(ctx, tainted); err != nil {
 			return false, err
 		}
 	}

@@ -19,7 +19,7 @@ func (p *Provider) Discard(ctx context.Context, run upgrade.Run, surplus string)
 	}
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	if err := p.finishShrinking(ctx, run, i.group.name); err != nil {
+	if err := p.finishResizing(ctx, run, i.group.name); err != nil {
 		return "", err
 	}
 	if s, i, err = p.lookAtInstance(ctx, run, surplus); err != nil || i == nil {

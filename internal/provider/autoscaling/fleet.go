@@ -18,7 +18,7 @@ func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, e
 	}
 	var fleet upgrade.Fleet
 	for _, g := range s.groups {
-		group := upgrade.Group{Name: g.name, Role: g.role, Min: g.min, Max: g.max, Missing: g.missing(), Stale: g.stale()}
+		group := upgrade.Group{Name: g.name, Role: g.role, Min: g.min, Max: g.max, Missing: g.missing() - g.reservation.unlaunched, Stale: g.stale()}
 		if hold := g.hold(); hold != "" {
 			group.Hold = hold + "; to release it, " + releaseAdvice
 		}
@@ -31,10 +31,13 @@ func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, e
 				ID: i.id, Group: g.name, LaunchedAt: i.launchedAt, InService: i.inService(),
 				Outdated: i.detached() || i.outdated(), Done: i.tags.has(markDone) && i.tags[markDone] == run.ID,
 			}
+			if entry.Spare = g.reservation.includes(i); entry.Spare {
+				entry.Outdated = false
+			}
 			if !i.tags.has(markDone) {
 				entry.Replaces = replaces[i]
 			}
-			entry.Untouchable = p.untouchable(i, replaces[i] != "")
+			entry.Untouchable = p.untouchable(i, replaces[i] != "" || entry.Spare)
 			fleet.Instances = append(fleet.Instances, entry)
 		}
 	}
@@ -42,17 +45,17 @@ func (p *Provider) Fleet(ctx context.Context, run upgrade.Run) (upgrade.Fleet, e
 }
 
 func (g *group) stale() bool {
-	return g.imageObstacle() != "" || g.unresolved() != "" || len(g.unstaged()) > 0 || len(g.staleSpares()) > 0
+	return g.imageObstacle() != "" || g.unresolved() != "" || len(g.unstaged()) > 0 || len(g.staleWarm()) > 0
 }
 
-// untouchable does not spare a successor for its protection: it has that only because its group protects all.
-func (p *Provider) untouchable(i *instance, successor bool) string {
+// untouchable ignores the protection of an instance that refit had launched: it has that only because its group protects all.
+func (p *Provider) untouchable(i *instance, ours bool) string {
 	switch {
 	case i.group.owner != "":
 		return "owned by the cluster " + i.group.owner
 	case i.standby():
 		return "in standby"
-	case i.protected && p.config.ScaleInProtected != Replace && !successor:
+	case i.protected && p.config.ScaleInProtected != Replace && !ours:
 		return "protected from scale-in"
 	}
 	return ""

@@ -24,8 +24,9 @@ type group struct {
 	image    string
 	imageErr error
 
-	// instances includes those that are detached or have terminated, and spares is the warm pool.
-	instances, spares []*instance
+	// instances includes those that are detached or have terminated, and warm is the warm pool.
+	instances, warm []*instance
+	reservation     reservation
 }
 
 func newGroup(described types.AutoScalingGroup) *group {
@@ -70,6 +71,17 @@ func (g *group) countable() bool {
 	unit := sdk.ToString(g.described.DesiredCapacityType)
 	return unit == "" || unit == "units" ||
 		slices.ContainsFunc(g.described.Instances, func(i types.Instance) bool { return i.WeightedCapacity != nil })
+}
+
+// weighted reports whether an instance may count for more than one in the group's size.
+func (g *group) weighted() bool {
+	if unit := sdk.ToString(g.described.DesiredCapacityType); unit != "" && unit != "units" {
+		return true
+	}
+	policy := g.described.MixedInstancesPolicy
+	return policy != nil && policy.LaunchTemplate != nil && slices.ContainsFunc(policy.LaunchTemplate.Overrides, func(o types.LaunchTemplateOverrides) bool {
+		return o.WeightedCapacity != nil && *o.WeightedCapacity != "1"
+	})
 }
 
 // catchingUp reports whether the group has an instance so new that EC2 does not list it.

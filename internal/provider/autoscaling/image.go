@@ -3,6 +3,7 @@ package autoscaling
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -23,6 +24,9 @@ func (p *Provider) wantedImage(ctx context.Context, run upgrade.Run, g *group) (
 	}
 	if image.needsVersion() && run.Target.IsZero() {
 		return "", upgrade.Failf(upgrade.UpdateFailed, "the image parameter %s needs a version, and --to was not given", image.Parameter)
+	}
+	if run.Target.AnyPatch && strings.Contains(image.Parameter, "{{version}}") {
+		return "", upgrade.Failf(upgrade.UpdateFailed, "the image parameter %s needs a patch number, and %s has none: use {{minor}}", image.Parameter, run.Target)
 	}
 	name := image.parameterFor(run.Target)
 	return p.parameters.get(ctx, keyOf(run, name), func(ctx context.Context) (string, error) { return p.readParameter(ctx, name) })

@@ -96,7 +96,7 @@ func (i *instance) unsettled() bool {
 
 // arrival is when the instance joined its group, at the earliest, in Unix seconds.
 func (i *instance) arrival() int64 {
-	var spare int64
-	i.tags.scan(markSpare, "%d", &spare)
-	return max(i.launchedAt.Unix(), spare)
+	var warm int64
+	i.tags.scan(markWarm, "%d", &warm)
+	return max(i.launchedAt.Unix(), warm)
 }

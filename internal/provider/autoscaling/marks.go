@@ -28,10 +28,12 @@ const (
 	markReplaces = "refit.dev/replaces"
 	// markDone holds the run in which a successor passed its gates.
 	markDone = "refit.dev/done"
-	// markSpare holds the last time at which the instance was seen in the warm pool.
-	markSpare = "refit.dev/spare"
+	// markWarm holds the last time at which the instance was seen in the warm pool.
+	markWarm = "refit.dev/warm"
 	// markDiscarded holds the time at which the group was asked to shrink by this instance.
 	markDiscarded = "refit.dev/discarded"
+	// markSpare is the claim of a spare worker. It stays until the instance has been released, dead or alive.
+	markSpare = "refit.dev/spare"
 )
 
 // The marks on groups.
@@ -39,6 +41,9 @@ const (
 	markPrepared  = "refit.dev/prepared"
 	markMax       = "refit.dev/max-size"
 	markShrinking = "refit.dev/shrinking"
+	// markReserved holds a reservation, and markResizing a change to it that may not have been made.
+	markReserved = "refit.dev/reserved"
+	markResizing = "refit.dev/resizing"
 	// markSuspended is followed by the name of a process, and markPin by a template and a version.
 	markSuspended = "refit.dev/suspended/"
 	markPin       = "refit.dev/template/"

@@ -63,16 +63,16 @@ func (p *Provider) nextPreparation(ctx context.Context, run upgrade.Run, name st
 		return nil, "", upgrade.Failf(upgrade.UpdateFailed, "the new image of group %s has been rolled back", name)
 	case prepared.launches != none && (prepared.launches != g.fingerprint() || len(g.unstaged()) > 0):
 		return nil, "", upgrade.Failf(upgrade.UpdateFailed, "what group %s launches was changed during the upgrade; start another to roll that out", name)
-	case !g.suspended(processRebalance):
-		return func() error { return p.suspend(ctx, run, g, processRebalance) }, "", nil
-	case g.judgesByBalancers() && !g.suspended(processUnhealthy): // or it would terminate a withdrawn instance undrained
-		return func() error { return p.suspend(ctx, run, g, processUnhealthy) }, "", nil
+	case len(g.threats()) > 0:
+		return func() error { return p.suspendThreats(ctx, run, g) }, "", nil
+	case g.reservationIsBehind():
+		return func() error { _, err := p.updateReservation(ctx, run, name); return err }, "", nil
 	case len(g.unstaged()) > 0:
 		return func() error { return p.stage(ctx, run, g, g.unstaged()[0]) }, "", nil
 	case prepared.launches == none:
 		return record(g.fingerprint()), "", nil
-	case len(g.staleSpares()) > 0:
-		return func() error { return p.dropSpares(ctx, g.staleSpares()) }, "", nil
+	case len(g.staleWarm()) > 0:
+		return func() error { return p.dropWarm(ctx, g.staleWarm()) }, "", nil
 	}
 	return nil, "", nil
 }

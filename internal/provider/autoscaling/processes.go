@@ -2,6 +2,7 @@ package autoscaling
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,25 @@ const (
 // judgesByBalancers reports whether the group takes an instance that has left its load balancers for unhealthy.
 func (g *group) judgesByBalancers() bool {
 	return strings.Contains(sdk.ToString(g.described.HealthCheckType), "ELB") && len(g.balancers()) > 0
+}
+
+// threats returns the running processes that would terminate an instance undrained.
+func (g *group) threats() []string {
+	processes := []string{processRebalance}
+	if g.judgesByBalancers() {
+		processes = append(processes, processUnhealthy)
+	}
+	return slices.DeleteFunc(processes, g.suspended)
+}
+
+// suspendThreats is undone by Restore.
+func (p *Provider) suspendThreats(ctx context.Context, run upgrade.Run, g *group) error {
+	for _, process := range g.threats() {
+		if err := p.suspend(ctx, run, g, process); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // suspend leaves no mark for a process that someone else suspended, so resume leaves that one alone.

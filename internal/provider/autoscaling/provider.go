@@ -17,7 +17,7 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Provider implements provider.Replacing for one cluster's groups.
+// Provider implements provider.Replacing and provider.Reserver for one cluster's groups.
 type Provider struct {
 	config  Config
 	aws     *aws.Clients
@@ -30,12 +30,15 @@ type Provider struct {
 	targets    shared[balancer, []target]
 	unseen     overlay
 
-	// changing is held to change a group's settings or size, and claiming to give a successor to an instance.
+	// changing is held to change a group's settings or size, and claiming to make a newcomer a successor or a spare.
 	// Whoever needs both takes them in this order.
 	changing, claiming sync.Mutex
 }
 
-var _ provider.Replacing = (*Provider)(nil)
+var (
+	_ provider.Replacing = (*Provider)(nil)
+	_ provider.Reserver  = (*Provider)(nil)
+)
 
 // runKey keeps a run from starting on what was read for an earlier one.
 type runKey struct {

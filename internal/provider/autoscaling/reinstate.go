@@ -25,7 +25,7 @@ func (p *Provider) Reinstate(ctx context.Context, run upgrade.Run, id string) (s
 	}
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	if err := p.finishShrinking(ctx, run, i.group.name); err != nil {
+	if err := p.finishResizing(ctx, run, i.group.name); err != nil {
 		return "", "", err
 	}
 	s, i, err := p.lookAtInstance(ctx, run, id)
@@ -61,7 +61,7 @@ func (p *Provider) attach(ctx context.Context, run upgrade.Run, s *snapshot, i *
 			return err
 		}
 	}
-	if err := p.makeRoom(ctx, run, i.group); err != nil {
+	if err := p.makeRoom(ctx, run, i.group, 1); err != nil {
 		return err
 	}
 	defer p.snapshots.invalidate()

@@ -42,7 +42,7 @@ func (p *Provider) writeRequest(ctx context.Context, run upgrade.Run, s *snapsho
 	r := i.request
 	if r.step == "" {
 		r = request{since: s.now, protected: i.protected}
-		if err := p.noteSpares(ctx, i.group, s.now); err != nil {
+		if err := p.noteWarm(ctx, i.group, s.now); err != nil {
 			return err
 		}
 	}
@@ -63,10 +63,7 @@ func (s *snapshot) match(run upgrade.Run) {
 		if g.catchingUp() {
 			continue // the order of its newcomers is not known yet
 		}
-		open := slices.DeleteFunc(slices.Clone(g.instances), func(i *instance) bool {
-			// EC2 lists terminated instances for a while, and those of earlier runs wait for nothing.
-			return i.request.step == "" || s.successors[i.id] != nil || i.tags.has(markNoSuccessor) || i.leaving() && i.request.run != run.ID
-		})
+		open := s.unanswered(run, g)
 		slices.SortStableFunc(open, func(a, b *instance) int { return cmp.Compare(a.request.since, b.request.since) })
 		newcomers := g.unclaimed()
 		for _, i := range open {
@@ -75,6 +72,14 @@ func (s *snapshot) match(run upgrade.Run) {
 			}
 		}
 	}
+}
+
+// unanswered returns the instances that wait for a successor.
+func (s *snapshot) unanswered(run upgrade.Run, g *group) []*instance {
+	return slices.DeleteFunc(slices.Clone(g.instances), func(i *instance) bool {
+		// EC2 lists terminated instances for a while, and those of earlier runs wait for nothing.
+		return i.request.step == "" || s.successors[i.id] != nil || i.tags.has(markNoSuccessor) || i.leaving() && i.request.run != run.ID
+	})
 }
 
 // honourClaim ignores a successor that died before its time, because the group launches another.
@@ -95,7 +100,7 @@ func (s *snapshot) honourClaim(i *instance) {
 // unclaimed returns the instances that could be successors, oldest first.
 func (g *group) unclaimed() []*instance {
 	free := slices.DeleteFunc(slices.Clone(g.instances), func(i *instance) bool {
-		return !i.counts() || i.state == "" || i.request.step != "" || i.tags.has(markReplaces) || i.tags.has(markDone)
+		return !i.counts() || i.state == "" || i.request.step != "" || i.tags.has(markReplaces) || i.tags.has(markDone) || i.tags.has(markSpare)
 	})
 	slices.SortStableFunc(free, func(a, b *instance) int { return cmp.Compare(a.arrival(), b.arrival()) })
 	return free

@@ -48,7 +48,7 @@ func (p *Provider) Restore(ctx context.Context, run upgrade.Run) (int, error) {
 }
 
 func (p *Provider) restoreSize(ctx context.Context, run upgrade.Run, name string) error {
-	if err := p.finishShrinking(ctx, run, name); err != nil {
+	if err := p.finishResizing(ctx, run, name); err != nil {
 		return err
 	}
 	return p.lowerMax(ctx, run, name)
@@ -91,11 +91,11 @@ func (p *Provider) restoreInstances(ctx context.Context, run upgrade.Run) (int, 
 	if err != nil {
 		return 0, err
 	}
-	allButClaim := []string{markGroup, markRequest, markNoSuccessor, markWithdrawn, markDone, markSpare, markDiscarded}
+	allButClaim := []string{markGroup, markRequest, markNoSuccessor, markWithdrawn, markDone, markWarm, markDiscarded}
 	all := append(slices.Clone(allButClaim), markReplaces)
 	var dead, clean, broken []string
 	for _, g := range s.ours() {
-		for _, i := range slices.Concat(g.instances, g.spares) {
+		for _, i := range slices.Concat(g.instances, g.warm) {
 			old := s.instances[i.tags[markReplaces]]
 			switch {
 			case !slices.ContainsFunc(all, i.tags.has):

@@ -26,16 +26,16 @@ func (g *group) raisedMax() (was int, ours bool) {
 	return g.max, false
 }
 
-// makeRoom lets the group take one more instance.
-func (p *Provider) makeRoom(ctx context.Context, run upgrade.Run, g *group) error {
-	if g.desired < g.max {
+// makeRoom lets the group take so many more instances.
+func (p *Provider) makeRoom(ctx context.Context, run upgrade.Run, g *group, more int) error {
+	if g.desired+more <= g.max {
 		return nil
 	}
 	was, _ := g.raisedMax()
-	if err := p.markGroup(ctx, g.name, markMax, fmt.Sprintf(maxFormat, was, g.desired+1)); err != nil {
+	if err := p.markGroup(ctx, g.name, markMax, fmt.Sprintf(maxFormat, was, g.desired+more)); err != nil {
 		return err
 	}
-	return p.setMax(ctx, run, g.name, g.desired+1)
+	return p.setMax(ctx, run, g.name, g.desired+more)
 }
 
 // lowerMax undoes makeRoom. If an autoscaler has used the room, it goes only as far as it can without the group
@@ -72,6 +72,12 @@ func (p *Provider) setMax(ctx context.Context, run upgrade.Run, name string, siz
 	return p.until(ctx, run, name, func(g *group) bool { return g.max == size })
 }
 
+// setDesired returns the SDK's own error.
+func (p *Provider) setDesired(ctx context.Context, name string, size int) error {
+	_, err := p.aws.AutoScaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: sdk.Int32(int32(size))})
+	return err
+}
+
 // callOffLaunch lowers the desired capacity by the successor that never came. Launch is suspended meanwhile:
 // if the successor arrived just then, the group would be too large, and would pick a victim.
 func (p *Provider) callOffLaunch(ctx context.Context, run upgrade.Run, i *instance) (waitingFor string, err error) {
@@ -105,7 +111,7 @@ func (p *Provider) callOffLaunch(ctx context.Context, run upgrade.Run, i *instan
 	if err := p.markGroup(ctx, name, markShrinking, fmt.Sprintf(shrinkingFormat, i.id, g.desired)); err != nil {
 		return "", err
 	}
-	_, err = p.aws.AutoScaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: sdk.Int32(int32(g.desired - 1))})
+	err = p.setDesired(ctx, name, g.desired-1)
 	if refused(err) {
 		return "", errors.Join(explain("shrinking group "+name, err), p.unmarkGroup(ctx, name, markShrinking))
 	} else if err != nil {

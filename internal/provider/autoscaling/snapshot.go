@@ -91,11 +91,11 @@ func (p *Provider) takeSnapshot(ctx context.Context, run upgrade.Run) (*snapshot
 		if g.image, g.imageErr = p.wantedImage(ctx, run, g); g.imageErr != nil && !final(g.imageErr) {
 			return nil, g.imageErr
 		}
-		spares, err := p.warmPool(ctx, g)
+		warm, err := p.warmPool(ctx, g)
 		if err != nil {
 			return nil, err
 		}
-		for _, member := range slices.Concat(g.described.Instances, spares) {
+		for _, member := range slices.Concat(g.described.Instances, warm) {
 			s.addMember(g, member)
 		}
 	}
@@ -111,12 +111,15 @@ func (p *Provider) takeSnapshot(ctx context.Context, run upgrade.Run) (*snapshot
 		i := s.instances[id]
 		i.doomed = p.unseen.wasTerminated(id)
 		if strings.HasPrefix(string(i.lifecycle), "Warmed:") {
-			i.group.spares = append(i.group.spares, i)
+			i.group.warm = append(i.group.warm, i)
 		} else {
 			i.group.instances = append(i.group.instances, i)
 		}
 	}
 	s.match(run)
+	for _, g := range groups {
+		g.reservation = s.reservationOf(run, g)
+	}
 	return s, nil
 }
 

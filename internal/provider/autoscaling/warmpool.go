@@ -12,21 +12,21 @@ func (p *Provider) warmPool(ctx context.Context, g *group) ([]types.Instance, er
 	if g.described.WarmPoolConfiguration == nil {
 		return nil, nil
 	}
-	var spares []types.Instance
+	var warm []types.Instance
 	query := &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &g.name}
 	for pages := autoscaling.NewDescribeWarmPoolPaginator(p.aws.AutoScaling, query); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, explain("reading the warm pool of group "+g.name, err)
 		}
-		spares = append(spares, page.Instances...)
+		warm = append(warm, page.Instances...)
 	}
-	return spares, nil
+	return warm, nil
 }
 
-func (g *group) sparesWhere(wanted func(*instance) bool) []string {
+func (g *group) warmWhere(wanted func(*instance) bool) []string {
 	var ids []string
-	for _, i := range g.spares {
+	for _, i := range g.warm {
 		if !i.leaving() && wanted(i) {
 			ids = append(ids, i.id)
 		}
@@ -34,17 +34,17 @@ func (g *group) sparesWhere(wanted func(*instance) bool) []string {
 	return ids
 }
 
-func (g *group) staleSpares() []string { return g.sparesWhere((*instance).outdated) }
+func (g *group) staleWarm() []string { return g.warmWhere((*instance).outdated) }
 
-// noteSpares lets a spare count as a successor later. Its launch time would not: that of a spare which is kept
-// running stays as it was when the spare goes into service.
-func (p *Provider) noteSpares(ctx context.Context, g *group, now int64) error {
-	ids := g.sparesWhere(func(i *instance) bool { return i.state != "" && i.arrival() < now })
-	return p.markInstances(ctx, tags{markSpare: strconv.FormatInt(now, 10)}, ids...)
+// noteWarm lets a warm instance count as a newcomer later. Its launch time would not: that of one which is kept
+// running stays as it was when it goes into service.
+func (p *Provider) noteWarm(ctx context.Context, g *group, now int64) error {
+	ids := g.warmWhere(func(i *instance) bool { return i.state != "" && i.arrival() < now })
+	return p.markInstances(ctx, tags{markWarm: strconv.FormatInt(now, 10)}, ids...)
 }
 
-// dropSpares terminates instances of a warm pool, which the group then fills again.
-func (p *Provider) dropSpares(ctx context.Context, ids []string) error {
+// dropWarm terminates instances of a warm pool, which the group then fills again.
+func (p *Provider) dropWarm(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		if err := p.terminate(ctx, id); err != nil {
 			return err

@@ -26,6 +26,15 @@ var behaviours = []func(*world){
 	expiredCredentialsPassAndADenialIsFinal,
 	aWideWindowSharesReadsAndNoSuccessor,
 
+	sparesOutliveARollAndAreNoSuccessors,
+	sparesSurviveACrashAfterEachWrite,
+	sparesOutliveAnUndoneSurgeWhileReadsLag,
+	sparesThatNeverLaunchAreNotMissedAndAreCalledOff,
+	aSpareThatArrivesAsItIsCalledOffCostsNoOldInstance,
+	aSpareThatDiesIsFollowedByAnother,
+	releasingKeepsWhatAnAutoscalerAddedDuringACrash,
+	aPlaceThatAnAutoscalerTookAwayIsNotTakenTwice,
+
 	aFullGroupSurgesAndASecondRunFindsNothing,
 	anInstanceDrainsFromItsBalancersBeforeItEnds,
 	theOnlyAPIServerStaysInItsBalancer,

@@ -185,6 +185,7 @@ func (w *world) end() (changed int) {
 			w.discard(surplus)
 		}
 	}
+	w.releaseSpares()
 	w.await(func(ctx context.Context) (_ string, err error) {
 		changed, err = w.provider.Restore(ctx, w.run)
 		return "", err

@@ -35,6 +35,7 @@ func TestOnAWS(t *testing.T) {
 		"a cancel before the last gate proves no image":             cancelProvesNoImage,
 		"instances that match no node are not taken for dead":       unmatchedInstancesBlock,
 		"a cancel leaves no extra instance":                         cancelLeavesNoExtraInstance,
+		"spare workers take pods, and go drained after a crash":     sparesTakePodsAndGoDrained,
 		"cleanup undoes a terminated surge":                         cleanupUndoesATerminatedSurge,
 	} {
 		t.Run(name, func(t *testing.T) { behaviour(worldOn(rig.New(t, 0), moto)) })
