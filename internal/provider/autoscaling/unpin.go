@@ -35,7 +35,7 @@ func (p *Provider) deleteStaged(ctx context.Context, pin pin) error {
 			return fmt.Errorf("%s: %s", doing, e.Code)
 		}
 	}
-	t, err := p.someVersions(ctx, pin.template)
+	t, err := p.someVersions(ctx, pin.template, pin.from) // the read that alignAlias will go by
 	if t.resolve(aliasLatest).number == staged.number {
 		return fmt.Errorf("%s: EC2 still lists it", doing)
 	}
