@@ -22,7 +22,9 @@ import (
 func sparesTakePodsAndGoDrained(w *world) {
 	t := w.T
 	w.addGroup(cloud.Group{Name: "nodes", Desired: 1})
-	w.Run(sandbox.Deployment("web", 2))
+	web := sandbox.Deployment("web", 4)
+	web.Spec.Template.Spec.NodeSelector = map[string]string{sandbox.PoolLabel: "nodes"}
+	w.Run(web)
 	w.addGroup(cloud.Group{Name: "scarce", Desired: 1})
 	w.account.Change("scarce", func(g *cloud.Group) { g.LaunchError = "We currently do not have sufficient capacity" })
 	notices := make(chan upgrade.Notification, 10)
@@ -73,6 +75,6 @@ func sparesTakePodsAndGoDrained(w *world) {
 	}
 	assert.Len(t, w.account.Terminations(), 4)
 	assert.Len(t, w.nodeNames(), 2)
-	w.Await("the pods to be back", func() bool { return w.ReadyPods("web") == 2 })
+	w.Await("the pods to be back", func() bool { return w.ReadyPods("web") == 4 })
 	w.endedCleanly()
 }
