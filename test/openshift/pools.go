@@ -50,7 +50,7 @@ func (c *Cluster) syncPool(ctx context.Context, pool *unstructured.Unstructured,
 		}
 	}
 	for _, node := range nodes {
-		if room > 0 && at(pool, "spec.paused") != true && node.Annotations[MCO+"desiredConfig"] != wanted {
+		if room > 0 && at(pool, "spec.paused") != true && !node.Spec.Unschedulable && node.Annotations[MCO+"desiredConfig"] != wanted {
 			room--
 			persist(ctx, func() error { return c.Annotate(ctx, node.Name, "desiredConfig", wanted) })
 			c.running.Go(func() { c.update(ctx, node.Name, wanted) })

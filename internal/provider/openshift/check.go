@@ -92,7 +92,7 @@ func (s *state) checkPools() (findings []upgrade.Finding) {
 			findings = append(findings, blocker(upgrade.CheckPlatformPaused, "someone has paused a pool of the control plane, so its upgrade could not finish", "unpause it", object)...)
 		case pool.pausedByOther() && s.selected(pool):
 			findings = append(findings, warning(upgrade.CheckPlatformPaused, "pools that someone else has paused are left as they are", "unpause them to have them upgraded", object)...)
-		case !pool.paused() && !s.version.moving() && s.version.heading() != s.target && len(where(pool.outdated(pool.release), isRegular)) > 0:
+		case !pool.paused() && !s.version.moving() && s.version.heading() != s.target && len(where(pool.behind(pool.release), isRegular)) > 0:
 			findings = append(findings, blocker(upgrade.CheckOtherRollout, "pools are still rolling out another configuration", "wait until `oc get mcp` shows them updated", object)...)
 		}
 	}

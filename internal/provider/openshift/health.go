@@ -70,6 +70,10 @@ func (s *state) checkHealth(ctx context.Context) (findings []upgrade.Finding, er
 				"repair them, or delete their Machines", "node/"+node.Name)...)
 		}
 	}
+	for _, node := range s.obstacles() {
+		findings = append(findings, finding(upgrade.CheckPlatformHealth, "nodes are cordoned or short of disk, so OpenShift counts them as unavailable, and their pools may never finish",
+			"uncordon them or free their disks, or delete their Machines", "node/"+node.Name)...)
+	}
 	if s.run.Policy.SpareWorkers > 0 && !s.version.hasMachineAPI() {
 		findings = append(findings, blocker(upgrade.CheckPlatform, "spareWorkers needs the Machine API, which this cluster does not have", "set spareWorkers to 0")...)
 	}

@@ -41,7 +41,7 @@ func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.No
 			claims[node.Name] = claim
 		}
 		claim.Outdated = true
-		for _, node := range pool.outdated(s.target) {
+		for _, node := range pool.behind(s.target) {
 			claims[node.Name] = claim
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -112,7 +114,7 @@ func (s *state) pool(name string) (*pool, error) {
 // workerPoolsLeft are those that the run has yet to roll.
 func (s *state) workerPoolsLeft() []*pool {
 	return where(s.pools, func(p *pool) bool {
-		return !p.controlPlane() && s.selected(p) && !p.pausedByOther() && len(p.outdated(s.target)) > 0
+		return !p.controlPlane() && s.selected(p) && !p.pausedByOther() && len(p.behind(s.target)) > 0
 	})
 }
 
@@ -138,6 +140,14 @@ func (p *pool) controlPlane() bool {
 func (p *pool) outdated(release string) []*corev1.Node {
 	return where(p.nodes, func(node *corev1.Node) bool {
 		return p.release != release || node.Annotations[currentConfig] != p.Spec.Configuration.Name || inFlight(node)
+	})
+}
+
+// behind is outdated without the nodes that are so new that their daemons have yet to say what they run. A pool's turn
+// waits for those, but one that an autoscaler adds to a pool at rest is no reason for another turn.
+func (p *pool) behind(release string) []*corev1.Node {
+	return where(p.outdated(release), func(node *corev1.Node) bool {
+		return p.release != release || node.Annotations[currentConfig] != "" || time.Since(node.CreationTimestamp.Time) >= kube.BootTime
 	})
 }
 

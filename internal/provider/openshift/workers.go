@@ -44,7 +44,7 @@ func (s *state) advancePool(ctx context.Context, stage upgrade.Stage) (string, e
 	if err != nil {
 		return "", err
 	}
-	return pool.progress(s.target), s.stalled(pool)
+	return pool.progress(s.target), cmp.Or(s.stalled(pool), s.jammed(pool))
 }
 
 // Suspend pauses the pool, which does not stop the nodes that have begun.
@@ -70,7 +70,7 @@ func (p *Provider) Suspend(ctx context.Context, run upgrade.Run, stage upgrade.S
 // progress completes "waiting for ...".
 func (p *pool) progress(target string) string {
 	text := fmt.Sprintf("%s of pool %s", upgrade.Count(len(p.outdated(target)), "node"), p.Name)
-	down := where(p.nodes, func(node *corev1.Node) bool { return node.Spec.Unschedulable || !kube.Ready(node) })
+	down := where(p.nodes, unavailable)
 	if busy := where(p.nodes, inFlight); len(busy) > 0 {
 		text += " (in flight: " + namesOf(busy) + ")"
 	} else if len(down) > 0 {

@@ -40,7 +40,8 @@ func TestTheProviderAlone(t *testing.T) {
 	b.Cluster = openshift.Install(r, map[string][]string{"worker": {"w1", "w2"}, "infra": {"i1"}})
 	for _, part := range []func(){
 		b.theTargetIsChecked, b.healthIsChecked, b.poolsAndNodesAreChecked, b.permissionsAreChecked,
-		b.anUpdateThatIsNotOfferedIsNeverAskedFor, b.theControlPlaneIsFollowed, b.aPoolIsFollowed,
+		b.aCordonBlocksTheStart, b.aNodeThatIsJoiningIsNoRollout,
+		b.anUpdateThatIsNotOfferedIsNeverAskedFor, b.theControlPlaneIsFollowed, b.aPoolIsFollowed, b.aPoolThatCanStartNothingIsGivenUp,
 		b.aDrainIsTimedAndWatched, b.othersSettingsAreLeftAlone, b.healthIsValidated,
 	} {
 		if part(); t.Failed() {
