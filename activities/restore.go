@@ -24,10 +24,9 @@ func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upg
 		if s.held != nil {
 			restored, err = s.held.Restore(ctx)
 		}
-		if platform := s.config.platform(); platform != nil && err == nil {
-			var undone upgrade.Restored
-			undone, err = platform.Restore(ctx, run)
-			restored.Objects, restored.Holds = restored.Objects+undone.Objects, undone.Holds
+		if platform := s.config.platform(); platform != nil { // whatever else has failed, it must not roll on by itself
+			undone, platformErr := platform.Restore(ctx, run)
+			restored.Objects, restored.Holds, err = restored.Objects+undone.Objects, undone.Holds, cmp.Or(err, platformErr)
 		}
 		if err != nil {
 			return err

@@ -17,14 +17,18 @@ import (
 // stageWatch is a wait for a stage, which looks after any drains that the platform makes meanwhile.
 type stageWatch struct {
 	session
-	run   upgrade.Run
-	stage upgrade.Stage
-	notes []string
+	run        upgrade.Run
+	stage      upgrade.Stage
+	escalation upgrade.Escalation
+	notes      []string
 }
 
 // awaitStage returns what an operator should know of.
-func (s session) awaitStage(ctx context.Context, run upgrade.Run, stage upgrade.Stage, look wait.Look) ([]string, error) {
+func (s session) awaitStage(ctx context.Context, run upgrade.Run, stage upgrade.Stage, escalates bool, look wait.Look) ([]string, error) {
 	w := &stageWatch{session: s, run: run, stage: stage}
+	if escalates {
+		w.escalation = s.config.Policy.Drain.Escalate // never from a workflow's input
+	}
 	err := s.Until(ctx, stage.Timeout, func(ctx context.Context, waited time.Duration) (string, error) {
 		waitingFor, err := look(ctx, waited)
 		if waitingFor == "" || err != nil {
@@ -55,8 +59,7 @@ func (w *stageWatch) drains(ctx context.Context, stageWaited time.Duration) (str
 	var waits []string
 	for _, d := range drains {
 		waited := time.Since(d.Since)
-		// The escalation is never from a workflow's input.
-		waitingFor, notes, err := drain.Watch(ctx, w.held, w.config.Policy.Drain.Escalate, d.Node, d.Protected, waited)
+		waitingFor, notes, err := drain.Watch(ctx, w.held, w.escalation, d.Node, d.Protected, waited)
 		w.note(ctx, d.Node, notes)
 		// A run that adopts a stuck drain gives it the whole timeout. There is no use in giving up on a stage that cannot be held.
 		switch timeout := w.run.Policy.Drain.Timeout; {

@@ -84,7 +84,7 @@ type Followed struct {
 // FollowStage begins a stage and waits for its end. A repeat finds it under way.
 func (a *Activities) FollowStage(ctx context.Context, run upgrade.Run, knownAlerts []string, stage upgrade.Stage) (followed Followed, err error) {
 	err = a.staged(ctx, run, func(s session) (err error) {
-		followed.Notes, err = s.awaitStage(ctx, run, stage, func(ctx context.Context, _ time.Duration) (string, error) {
+		followed.Notes, err = s.awaitStage(ctx, run, stage, true, func(ctx context.Context, _ time.Duration) (string, error) {
 			waitingFor, err := s.config.Stages.Advance(ctx, run, stage)
 			if followed.Alerted = waitingFor != "" && stage.Suspendable && s.newAlerts(ctx, run, knownAlerts) != ""; followed.Alerted {
 				return "", err
@@ -96,14 +96,15 @@ func (a *Activities) FollowStage(ctx context.Context, run upgrade.Run, knownAler
 	return followed, err
 }
 
-// SuspendStage stops a stage midway, and returns how many machines still need an update. A repeat finds it stopped.
-func (a *Activities) SuspendStage(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (pending int, err error) {
+// SuspendStage stops a stage midway, and returns how many machines still need an update. After a cancel it
+// escalates no drain. A repeat finds it stopped.
+func (a *Activities) SuspendStage(ctx context.Context, run upgrade.Run, cancelled bool, stage upgrade.Stage) (pending int, err error) {
 	err = a.staged(ctx, run, func(s session) error {
 		suspender, ok := s.config.Stages.(provider.Suspender)
 		if !ok {
 			return errNoStages
 		}
-		_, err := s.awaitStage(ctx, run, stage, func(ctx context.Context, _ time.Duration) (string, error) { return suspender.Suspend(ctx, run, stage) })
+		_, err := s.awaitStage(ctx, run, stage, !cancelled, func(ctx context.Context, _ time.Duration) (string, error) { return suspender.Suspend(ctx, run, stage) })
 		if err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	}
 
 	var pending int
-	if err := workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, stage).Get(steady, &pending); err != nil {
+	if err := workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, ctx.Err() != nil, stage).Get(steady, &pending); err != nil {
 		return false, doing("suspending "+stage.Name, err)
 	}
 	u.countRolled(pending)

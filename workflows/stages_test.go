@@ -74,6 +74,7 @@ func TestAPauseOrACancelSuspendsAStageThatAllowsIt(t *testing.T) {
 	s.signal(65*minute, "cancel")
 	s.ends(upgrade.Cancelled)
 	assert.Equal(t, "FollowStage(cp)@0 FollowStage(a)@10 FollowStage(b)@20 SuspendStage(b)@22 FollowStage(b)@60 SuspendStage(b)@65", s.story("FollowStage", "SuspendStage"))
+	assert.Equal(t, []any{false, true}, []any{s.callsOf("SuspendStage")[0].args[1], s.last("SuspendStage").args[1]}, "only a cancel stops escalation")
 	assert.LessOrEqual(t, s.last("FollowStage").ended, s.last("SuspendStage").began, "nothing takes it up again behind the suspension")
 	s.restored()
 }

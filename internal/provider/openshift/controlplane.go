@@ -20,6 +20,9 @@ func (p *Provider) advanceControlPlane(ctx context.Context, s *state) (string, e
 	if s.movingElsewhere() && !s.waived(upgrade.CheckOtherRollout, versionObject) {
 		return "", upgrade.Failf(upgrade.UpdateFailed, "someone else has sent the cluster to %s", s.version.heading())
 	}
+	if s.version.heading() != s.target && s.version.Annotations[markRequested] == s.run.ID {
+		return "", upgrade.Failf(upgrade.UpdateFailed, "someone has withdrawn the update to %s", s.target)
+	}
 	// The pools are held first, or each would roll as soon as its configuration was rendered.
 	for _, pool := range s.pools {
 		if !pool.controlPlane() {
@@ -52,9 +55,15 @@ func (s *state) commence(ctx context.Context, channel string) (string, error) {
 	}
 	offer := v.offerOf(s.target, channel)
 	if offer != nil && (offer.risk == "" || s.waived(upgrade.CheckUpgradeable, s.targetObject())) {
+		// The pre-check may be from before a long pause.
+		if unwell, err := s.unexcused(ctx); err != nil {
+			return "", err
+		} else if len(unwell) > 0 {
+			return "", upgrade.Failf(upgrade.UpdateFailed, "the update was not asked for, because %s", upgrade.Clauses(unwell))
+		}
 		// What an earlier update left in the other fields must not carry over to this one.
 		ch.spec["desiredUpdate"] = fields{"version": offer.Version, "image": offer.Image, "force": nil, "architecture": nil}
-		ch.marks[markChannel] = nil
+		ch.marks[markChannel], ch.marks[markRequested] = nil, s.run.ID
 		return "OpenShift to accept " + s.target, s.write(ctx, clusterVersions, v, ch)
 	}
 	switch {
@@ -88,6 +97,12 @@ func (s *state) followControlPlane() (string, error) {
 	for _, pool := range s.pools {
 		if pool.controlPlane() && pool.release == s.target && len(pool.outdated(s.target)) > 0 {
 			waitingFor += ", and for " + pool.progress(s.target)
+		}
+		if degraded := pool.degraded(); degraded != nil && !pool.controlPlane() { // OpenShift does not complete with one, paused or not
+			if s.overdue(degraded.LastTransitionTime) {
+				return "", upgrade.Failf(upgrade.UpdateFailed, "OpenShift cannot complete while pool %s is degraded: %s", pool.Name, why(degraded))
+			}
+			waitingFor += fmt.Sprintf("; pool %s is degraded: %s", pool.Name, why(degraded))
 		}
 	}
 	return waitingFor, nil

@@ -21,11 +21,8 @@ func (p *Provider) Draining(ctx context.Context, run upgrade.Run, stage upgrade.
 	var drains []provider.Draining
 	for _, pool := range where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() }) {
 		for _, node := range where(pool.nodes, draining) {
-			drain := provider.Draining{Node: node.Name, Since: drainBegan(node)}
-			if pool.controlPlane() { // the budgets of its guard pods are what keeps etcd's quorum
-				drain.Protected = upgrade.Patterns{ownPods}
-			}
-			drains = append(drains, drain)
+			// The budgets of OpenShift's own pods are what keeps etcd's quorum, and Ceph's.
+			drains = append(drains, provider.Draining{Node: node.Name, Since: drainBegan(node), Protected: upgrade.Patterns{ownPods}})
 		}
 	}
 	return drains, nil

@@ -80,7 +80,7 @@ func (s *state) checkHealth(ctx context.Context) (findings []upgrade.Finding, er
 	return findings, nil
 }
 
-// Validate waits out whatever is wrong, unless the config waives it, or the request did and it is older than the run.
+// Validate waits out whatever is wrong.
 func (p *Provider) Validate(ctx context.Context, run upgrade.Run) (string, error) {
 	s, err := p.look(ctx, run)
 	if err != nil {
@@ -89,16 +89,21 @@ func (p *Provider) Validate(ctx context.Context, run upgrade.Run) (string, error
 	if !s.version.reached(s.target) {
 		return fmt.Sprintf("the cluster to be on %s, and not heading for %s", s.target, s.version.heading()), nil
 	}
-	ailments, err := s.ailments(ctx)
-	var texts []string
-	for _, a := range ailments {
-		known := slices.Contains(run.SkipChecks, upgrade.CheckPlatformHealth) && a.since.Before(run.StartedAt)
-		if !known && precheck.WaiverOf(run.Policy.Waivers, upgrade.CheckPlatformHealth, a.object) == "" {
-			texts = append(texts, a.text)
-		}
-	}
+	texts, err := s.unexcused(ctx)
 	if len(texts) == 0 {
 		return "", err
 	}
 	return "OpenShift to be healthy: " + upgrade.Clauses(texts), nil
+}
+
+// unexcused leaves out what the config waives, and what the request did if it is older than the run.
+func (s *state) unexcused(ctx context.Context) (texts []string, err error) {
+	ailments, err := s.ailments(ctx)
+	for _, a := range ailments {
+		known := slices.Contains(s.run.SkipChecks, upgrade.CheckPlatformHealth) && a.since.Before(s.run.StartedAt)
+		if !known && precheck.WaiverOf(s.run.Policy.Waivers, upgrade.CheckPlatformHealth, a.object) == "" {
+			texts = append(texts, a.text)
+		}
+	}
+	return texts, err
 }

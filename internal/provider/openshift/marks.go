@@ -15,12 +15,13 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Each mark but the last is an annotation that holds an undo.
+// The first three marks are annotations that hold an undo.
 const (
-	markPaused  = "refit.dev/paused"          // on a pool
-	markLimited = "refit.dev/max-unavailable" // on a pool that refit has let go
-	markChannel = "refit.dev/channel"         // on the ClusterVersion, until the update is asked for
-	labelSpare  = "refit.dev/spare"           // on a MachineSet, its Machines and their nodes
+	markPaused    = "refit.dev/paused"          // on a pool
+	markLimited   = "refit.dev/max-unavailable" // on a pool that refit has let go
+	markChannel   = "refit.dev/channel"         // on the ClusterVersion, until the update is asked for
+	markRequested = "refit.dev/requested"       // on the ClusterVersion: the run that asked for the update
+	labelSpare    = "refit.dev/spare"           // on a MachineSet, its Machines and their nodes
 )
 
 // undo records a change to one setting. Was is nil if the setting was absent.

@@ -35,6 +35,9 @@ func (p *Provider) Restore(ctx context.Context, run upgrade.Run) (restored upgra
 		}
 	}
 	ch := newChange()
+	if s.version.Annotations[markRequested] != "" {
+		ch.marks[markRequested] = nil
+	}
 	if err := s.version.channel().putBack(ch); err != nil || ch.empty() {
 		return restored, err
 	}

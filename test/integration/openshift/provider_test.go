@@ -30,7 +30,7 @@ type bench struct {
 func TestTheProviderAlone(t *testing.T) {
 	t.Parallel()
 	r := &rig.Rig{T: t, Cluster: sandboxtest.Fresh(t, sandbox.NewVersion)}
-	b := &bench{Cluster: &openshift.Cluster{Rig: r}, run: upgrade.Run{Cluster: rig.Name, Policy: upgrade.DefaultPolicy(), StartedAt: time.Now()}}
+	b := &bench{Cluster: &openshift.Cluster{Rig: r}, run: upgrade.Run{ID: "run", Cluster: rig.Name, Policy: upgrade.DefaultPolicy(), StartedAt: time.Now()}}
 	var err error
 	b.run.ClusterUID, err = (&kube.Cluster{Client: r.Client}).UID(t.Context())
 	r.Must(err)

@@ -35,7 +35,7 @@ func (b *bench) anUpdateThatIsNotOfferedIsNeverAskedFor() {
 	assert.Empty(b.T, b.Field(openshift.Pool, "worker", "spec.paused"))
 
 	run = b.to(openshift.Risky)
-	run.SkipChecks = []upgrade.Check{upgrade.CheckUpgradeable}
+	run.ID, run.SkipChecks = "daring", []upgrade.Check{upgrade.CheckUpgradeable}
 	assert.Equal(b.T, "OpenShift to accept 4.20.9", b.advance(run, controlPlane), "with the risk accepted")
 	assert.JSONEq(b.T, `{"version": "4.20.9", "image": "release.invalid/ocp:4.20.9"}`, b.Field(openshift.Version, "version", "spec.desiredUpdate"), "and without force")
 	b.Edit(openshift.Version, "version", `{"spec": {"desiredUpdate": null}}`)
@@ -45,6 +45,14 @@ func (b *bench) theControlPlaneIsFollowed() {
 	ctx, run := b.T.Context(), b.to(openshift.New)
 	b.advance(run, controlPlane)
 	b.Offer("stable-4.21")
+	b.SetConditions(openshift.Operator, "ingress", openshift.Condition("Available", "False", "no routers"))
+	b.fails(run, controlPlane, "the update was not asked for, because operator ingress is not available")
+	b.SetConditions(openshift.Operator, "ingress", openshift.Condition("Available", "True", ""))
+	assert.Equal(b.T, "OpenShift to accept 4.21.2", b.advance(run, controlPlane))
+
+	b.Edit(openshift.Version, "version", `{"spec": {"desiredUpdate": null}}`)
+	b.fails(run, controlPlane, "someone has withdrawn the update")
+	run.ID = "next"
 	assert.Equal(b.T, "OpenShift to accept 4.21.2", b.advance(run, controlPlane))
 	assert.Len(b.T, b.restore(), 2, "both pools stay held, though nothing is rendered yet")
 	assert.Equal(b.T, `"stable-4.21"`, b.Field(openshift.Version, "version", "spec.channel"))
@@ -58,6 +66,11 @@ func (b *bench) theControlPlaneIsFollowed() {
 	assert.Equal(b.T, "OpenShift to complete 4.21.2, which is failing: etcd is updating", b.advance(run, controlPlane))
 	b.finds(run, "warning platform-health")
 	b.SetConditions(openshift.Version, "version")
+
+	b.SetConditions(openshift.Pool, "worker", openshift.Condition("NodeDegraded", "True", "a file has drifted"))
+	assert.Contains(b.T, b.advance(run, controlPlane), "pool worker is degraded: a file has drifted")
+	b.fails(impatient(run), controlPlane, "cannot complete while pool worker is degraded")
+	b.SetConditions(openshift.Pool, "worker")
 
 	b.Must(b.Report(ctx, openshift.New, "Completed"))
 	assert.NotEmpty(b.T, b.advance(run, controlPlane), "the master pool is at rest, but on the old release")
