@@ -83,11 +83,11 @@ type clusterUpgrade struct {
 	askedAt, alarmAt time.Time
 	firstGatesOpen   bool
 	silencer         silencer
-	// changes counts the things that happened which could alter what may start.
-	changes int
-	signals workflow.ReceiveChannel
-	cancel  workflow.CancelFunc
-	outbox  outbox
+	// changes counts the things that happened which could alter what may start, of which signals are some.
+	changes, signalsHeard int
+	signals               workflow.ReceiveChannel
+	cancel                workflow.CancelFunc
+	outbox                outbox
 }
 
 // newClusterUpgrade also returns the context that both the signal "cancel" and Temporal's own cancel end.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -15,6 +16,14 @@ import (
 const (
 	maxHistoryEvents = 20_000
 	maxHistoryBytes  = 20 << 20
+)
+
+const (
+	// maxStarts keeps a workflow task small: each child's input holds the whole Run.
+	maxStarts = 50
+	// With more than largeWindow nodes in flight, changes gather for gatherPerNode each before the next decision.
+	largeWindow   = 25
+	gatherPerNode = 10 * time.Millisecond
 )
 
 var (
@@ -46,7 +55,7 @@ func (u *clusterUpgrade) rollNodes(ctx workflow.Context) error {
 func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err error) {
 	left := u.Status.Pending // as far as the last look knew
 	for {
-		seen := u.changes
+		seen, heard := u.changes, u.signalsHeard
 		changed := func() bool { return u.changes != seen }
 		mustContinue := historyFull(ctx) && u.Status.Phase == upgrade.PhaseNodes
 
@@ -72,7 +81,9 @@ func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err err
 			if left == 0 && u.windowEmpty() && !changed() {
 				return nil
 			}
-			err = workflow.Await(ctx, changed)
+			if err = workflow.Await(ctx, changed); err == nil {
+				err = u.gatherChanges(ctx, heard)
+			}
 		}
 		if err != nil {
 			return err
@@ -80,8 +91,17 @@ func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err err
 	}
 }
 
-// fillWindow starts what may start now. It says how many nodes of the phase are left to start, and whether it came
-// to no decision and has to be called again.
+// gatherChanges makes a large window cost a few decisions for each wave of nodes, and not one for each node.
+func (u *clusterUpgrade) gatherChanges(ctx workflow.Context, signalsHeard int) error {
+	if len(u.children) <= largeWindow {
+		return nil
+	}
+	until := workflow.Now(ctx).Add(time.Duration(len(u.children)) * gatherPerNode)
+	return sleepUntil(ctx, until, "more nodes to finish", func() bool { return u.signalsHeard != signalsHeard || u.windowEmpty() || u.mustFail() })
+}
+
+// fillWindow starts what may start now. It says how many nodes of the phase are left to start, and whether it has to
+// be called again, because it came to no decision or started only a part of one.
 func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func() bool) (left int, again bool, err error) {
 	state := u.schedulerState()
 	// With nothing in flight the activity may hold for a long time, and only a signal or the calendar counts as a change.
@@ -114,13 +134,15 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 	if now, err := u.takeTurn(ctx); !now || u.tooManyFailures() {
 		return left + len(next.Start), true, err
 	}
-	u.Status.Pending = next.Pending
-	for _, start := range next.Start {
+	now := next.Start[:min(len(next.Start), maxStarts)]
+	putOff := len(next.Start) - len(now)
+	u.Status.Pending = next.Pending + putOff
+	for _, start := range now {
 		if !slices.Contains(u.Skipped, start.Name) {
 			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.opening.Until, KnownAlerts: u.Found.Alerts})
 		}
 	}
-	return left, false, nil
+	return left + putOff, putOff > 0, nil
 }
 
 func (u *clusterUpgrade) windowEmpty() bool { return len(u.children) == 0 }

@@ -69,6 +69,7 @@ func (u *clusterUpgrade) listen(cancellable workflow.Context) {
 
 func (u *clusterUpgrade) handle(ctx workflow.Context, signal control) {
 	u.changes++
+	u.signalsHeard++
 	u.askedAt = time.Time{} // so that a resume makes a change to the calendar take effect
 	switch signal.Signal {
 	case upgrade.SignalPause:
