@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, record]
+  build-tags: [integration, record, bench]
   timeout: 20m
 linters:
   enable:

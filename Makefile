@@ -17,7 +17,7 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 	echo "fetching $(2)"; rm -rf "$(1)" && \
 	micromamba create --quiet --yes --prefix "$(1)" --override-channels --channel conda-forge $(2) && touch "$(1)/.fetched"
 
-.PHONY: build demo test test-integration histories lint tools
+.PHONY: build demo test test-integration bench histories lint tools
 
 # Leaving out the debugger's tables halves the time to link. Stack traces keep their names.
 build:
@@ -36,12 +36,17 @@ test: build tools
 test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -parallel 4 -timeout 30m -p 2 -tags integration ./test/integration/...
 
+# BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
+BENCH ?= .
+bench: build tools
+	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
+
 # Records the histories that the replay tests use.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -tags record ./test/histories
 
 lint: $(REFIT_TOOLS)/linters/.fetched
-	go vet -tags integration,record ./...
+	go vet -tags integration,record,bench ./...
 	go tool workflowcheck -test=false ./workflows
 	$(REFIT_TOOLS)/linters/bin/golangci-lint run
 	cd test/capi && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run

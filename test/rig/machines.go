@@ -42,7 +42,7 @@ func (r *Rig) HoldUpdates(letThrough int) *Hold {
 
 // Await waits until so many updates are held, and names their nodes.
 func (h *Hold) Await(count int) (nodes []string) {
-	h.rig.T.Helper()
+	h.rig.tb().Helper()
 	h.rig.Await("updates to begin", func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -27,14 +27,14 @@ func (r *Rig) EditNode(ctx context.Context, name string, change func(*corev1.Nod
 
 // SetCordon is kubectl cordon, or uncordon.
 func (r *Rig) SetCordon(name string, cordoned bool) {
-	r.T.Helper()
-	r.Must(r.EditNode(r.T.Context(), name, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned }))
+	r.tb().Helper()
+	r.Must(r.EditNode(r.tb().Context(), name, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned }))
 }
 
 // ReadyPods counts the pods of an app that are serving.
 func (r *Rig) ReadyPods(app string) (ready int) {
-	r.T.Helper()
-	pods, err := r.Client.CoreV1().Pods("").List(r.T.Context(), metav1.ListOptions{LabelSelector: "app=" + app})
+	r.tb().Helper()
+	pods, err := r.Client.CoreV1().Pods("").List(r.tb().Context(), metav1.ListOptions{LabelSelector: "app=" + app})
 	r.Must(err)
 	for i := range pods.Items {
 		if kube.Serving(&pods.Items[i]) {

@@ -14,34 +14,34 @@ import (
 // KeptPromises checks the observer's record: the budget held, no machine was touched before it was drained,
 // and nothing is left behind except on the named nodes.
 func (r *Rig) KeptPromises(maxUnavailable int, except ...string) {
-	r.T.Helper()
+	r.tb().Helper()
 	record := r.Record()
-	assert.LessOrEqual(r.T, record.PeakWorkersDown, maxUnavailable, "workers down together: %v", record.DownTogether)
-	assert.LessOrEqual(r.T, record.PeakControlPlaneDown, 1, "control-plane nodes down together")
-	assert.Empty(r.T, record.UnsafeUpdates(), "machines updated before they were drained")
+	assert.LessOrEqual(r.tb(), record.PeakWorkersDown, maxUnavailable, "workers down together: %v", record.DownTogether)
+	assert.LessOrEqual(r.tb(), record.PeakControlPlaneDown, 1, "control-plane nodes down together")
+	assert.Empty(r.tb(), record.UnsafeUpdates(), "machines updated before they were drained")
 	r.LeftNothing(except...)
 }
 
 // LeftNothing checks that no cordon, mark or lock remains, except on the named nodes.
 func (r *Rig) LeftNothing(except ...string) {
-	r.T.Helper()
-	assert.Empty(r.T, slices.DeleteFunc(r.Leftovers(r.T.Context()), func(line string) bool {
+	r.tb().Helper()
+	assert.Empty(r.tb(), slices.DeleteFunc(r.Leftovers(r.tb().Context()), func(line string) bool {
 		return slices.ContainsFunc(except, func(node string) bool { return strings.HasPrefix(line, "node "+node+":") })
 	}), "left behind")
 }
 
 // Node reads a node.
 func (r *Rig) Node(name string) *corev1.Node {
-	r.T.Helper()
-	node, err := r.Client.CoreV1().Nodes().Get(r.T.Context(), name, metav1.GetOptions{})
+	r.tb().Helper()
+	node, err := r.Client.CoreV1().Nodes().Get(r.tb().Context(), name, metav1.GetOptions{})
 	r.Must(err)
 	return node
 }
 
 // Outdated names the nodes whose kubelets are not on the new version.
 func (r *Rig) Outdated() []string {
-	r.T.Helper()
-	nodes, err := r.Client.CoreV1().Nodes().List(r.T.Context(), metav1.ListOptions{})
+	r.tb().Helper()
+	nodes, err := r.Client.CoreV1().Nodes().List(r.tb().Context(), metav1.ListOptions{})
 	r.Must(err)
 	var names []string
 	for _, node := range nodes.Items {
@@ -54,8 +54,8 @@ func (r *Rig) Outdated() []string {
 
 // IsBroken checks that a node keeps its cordon, and a mark with the reason.
 func (r *Rig) IsBroken(name, reason string) {
-	r.T.Helper()
+	r.tb().Helper()
 	node := r.Node(name)
-	assert.True(r.T, node.Spec.Unschedulable, "%s is cordoned", name)
-	assert.Contains(r.T, node.Annotations["refit.dev/failed"], reason)
+	assert.True(r.tb(), node.Spec.Unschedulable, "%s is cordoned", name)
+	assert.Contains(r.tb(), node.Annotations["refit.dev/failed"], reason)
 }

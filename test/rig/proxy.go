@@ -39,7 +39,7 @@ type Match func(Request) bool
 
 // NewProxy starts a proxy on loopback. Give it to a worker in its Config.
 func (r *Rig) NewProxy() *Proxy {
-	r.T.Helper()
+	r.tb().Helper()
 	target, err := url.Parse(r.Config.Host)
 	r.Must(err)
 	quiet := log.New(io.Discard, "", 0)
@@ -48,11 +48,11 @@ func (r *Rig) NewProxy() *Proxy {
 	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(r.Config)) // the worker brings its own token
 	r.Must(err)
 
-	p := &Proxy{Kubeconfig: filepath.Join(r.T.TempDir(), "kubeconfig"), rig: r, forward: forward}
+	p := &Proxy{Kubeconfig: filepath.Join(r.tb().TempDir(), "kubeconfig"), rig: r, forward: forward}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	server.Config.ErrorLog = quiet
 	server.StartTLS()
-	r.T.Cleanup(server.Close)
+	r.tb().Cleanup(server.Close)
 
 	config, err := clientcmd.LoadFromFile(r.UserKubeconfig)
 	r.Must(err)
@@ -140,7 +140,7 @@ func (p *Proxy) set(trap *Trap) *Trap {
 
 // Await waits until the trap has caught its request.
 func (t *Trap) Await(what string) {
-	t.rig.T.Helper()
+	t.rig.tb().Helper()
 	t.rig.Await(what, func() bool {
 		select {
 		case <-t.caught:

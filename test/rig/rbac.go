@@ -17,7 +17,7 @@ import (
 // grant gives the sandbox's user exactly the permissions that the pre-check asks for, so that every test
 // proves that they are enough.
 func (r *Rig) grant(configPath string) {
-	r.T.Helper()
+	r.tb().Helper()
 	loaded, err := config.Load(configPath)
 	r.Must(err)
 	configured := loaded.Clusters[Name]
@@ -39,7 +39,7 @@ func (r *Rig) grant(configPath string) {
 		if namespace != "" {
 			binding = &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: meta.Name}, Subjects: subjects, RoleRef: role}
 		}
-		if err := r.Create(r.T.Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, binding); !apierrors.IsAlreadyExists(err) {
+		if err := r.Create(r.tb().Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, binding); !apierrors.IsAlreadyExists(err) {
 			r.Must(err)
 		}
 	}
@@ -47,7 +47,7 @@ func (r *Rig) grant(configPath string) {
 	cluster, err := kube.Source{Kubeconfig: r.UserKubeconfig}.Connect()
 	r.Must(err)
 	r.Await("the roles to take effect", func() bool {
-		missing, _, err := precheck.Access(r.T.Context(), cluster, run)
+		missing, _, err := precheck.Access(r.tb().Context(), cluster, run)
 		return err == nil && len(missing) == 0
 	})
 }

@@ -19,8 +19,12 @@ import (
 	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
 
-// patience bounds every wait. No test should come near it.
-const patience = 3 * time.Minute
+const (
+	// patience bounds every wait. No test should come near it.
+	patience = 3 * time.Minute
+	// benchmarkPatience bounds a benchmark's commands instead.
+	benchmarkPatience = 6 * time.Hour
+)
 
 // Name is the cluster's name in the worker's config.
 const Name = "prod"
@@ -28,9 +32,18 @@ const Name = "prod"
 // Rig is one test's cluster and worker.
 type Rig struct {
 	*sandbox.Cluster
+	// T is set in a test, and B in a benchmark.
 	T *testing.T
+	B *testing.B
 	// Worker is nil until Start.
 	Worker *Worker
+}
+
+func (r *Rig) tb() testing.TB {
+	if r.B != nil {
+		return r.B
+	}
+	return r.T
 }
 
 // Main builds the programs if they are out of date, and runs the tests.
@@ -88,32 +101,32 @@ func ControlPlane(count int) []sandbox.Node {
 
 // Must fails the test on an error.
 func (r *Rig) Must(err error) {
-	r.T.Helper()
-	require.NoError(r.T, err)
+	r.tb().Helper()
+	require.NoError(r.tb(), err)
 }
 
 // AddNodes adds nodes, and starts their kubelets.
 func (r *Rig) AddNodes(nodes ...sandbox.Node) {
-	r.T.Helper()
-	r.Must(r.AddNode(r.T.Context(), nodes...))
+	r.tb().Helper()
+	r.Must(r.AddNode(r.tb().Context(), nodes...))
 }
 
 // Run deploys workloads, and waits until they have settled.
 func (r *Rig) Run(objects ...sandbox.Object) {
-	r.T.Helper()
-	r.Must(r.Deploy(r.T.Context(), objects...))
+	r.tb().Helper()
+	r.Must(r.Deploy(r.tb().Context(), objects...))
 }
 
 // Await polls until the condition holds. One that runs a program is asked less often, to leave the cores to the work.
 func (r *Rig) Await(what string, condition func() bool) {
-	r.T.Helper()
+	r.tb().Helper()
 	for deadline := time.Now().Add(patience); ; {
 		asked := time.Now()
 		if condition() {
 			return
 		}
 		if asked.After(deadline) {
-			r.T.Fatalf("gave up waiting for %s", what)
+			r.tb().Fatalf("gave up waiting for %s", what)
 		}
 		time.Sleep(min(100*time.Millisecond+3*time.Since(asked), time.Second))
 	}

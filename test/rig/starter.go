@@ -20,16 +20,20 @@ import (
 
 // Command is one run of a program.
 type Command struct {
-	t           *testing.T
+	t           testing.TB
 	cmd         *exec.Cmd
 	stdout, all buffer
 	exited      chan struct{}
 }
 
 // Exec starts a program, and does not wait for it.
-func Exec(t *testing.T, env []string, program string, args ...string) *Command {
+func Exec(t testing.TB, env []string, program string, args ...string) *Command {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	limit := patience
+	if _, ok := t.(*testing.B); ok {
+		limit = benchmarkPatience
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	c := &Command{t: t, cmd: exec.CommandContext(ctx, program, args...), exited: make(chan struct{})}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = env, io.MultiWriter(&c.stdout, &c.all), &c.all
 	require.NoError(t, c.cmd.Start())
@@ -70,11 +74,11 @@ func Decode[T any](c *Command) (data T) {
 
 // AwaitOutput waits until the command has written the text.
 func (r *Rig) AwaitOutput(c *Command, text string) {
-	r.T.Helper()
+	r.tb().Helper()
 	r.Await("the output "+text, func() bool {
 		select {
 		case <-c.exited:
-			require.Contains(r.T, c.Output(), text, "the command has exited")
+			require.Contains(r.tb(), c.Output(), text, "the command has exited")
 		default:
 		}
 		return strings.Contains(c.Output(), text)
@@ -83,33 +87,33 @@ func (r *Rig) AwaitOutput(c *Command, text string) {
 
 // Refit runs the starter against this worker's Temporal.
 func (w *Worker) Refit(args ...string) *Command {
-	w.rig.T.Helper()
-	return Exec(w.rig.T, append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), Program("refit"), args...)
+	w.rig.tb().Helper()
+	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), Program("refit"), args...)
 }
 
 // Temporal runs the temporal CLI against this worker's Temporal.
 func (w *Worker) Temporal(args ...string) *Command {
-	w.rig.T.Helper()
+	w.rig.tb().Helper()
 	program, err := sandbox.Tool("temporal")
 	w.rig.Must(err)
-	return Exec(w.rig.T, append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), program, args...)
+	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), program, args...)
 }
 
 // Refit runs the starter.
 func (r *Rig) Refit(args ...string) *Command {
-	r.T.Helper()
+	r.tb().Helper()
 	return r.Worker.Refit(args...)
 }
 
 // Upgrade runs `refit upgrade --yes` to the new version, with more flags.
 func (r *Rig) Upgrade(flags ...string) *Command {
-	r.T.Helper()
+	r.tb().Helper()
 	return r.Refit(append([]string{"upgrade", Name, "--to", sandbox.NewVersion, "--yes"}, flags...)...)
 }
 
 // Status runs `refit status`.
 func (r *Rig) Status() upgrade.Status {
-	r.T.Helper()
+	r.tb().Helper()
 	status := r.Refit("status", Name, "-o", "json")
 	status.Exits(0)
 	return Decode[upgrade.Status](status)

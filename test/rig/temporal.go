@@ -13,8 +13,8 @@ import (
 
 // PendingWait is what the Temporal UI shows a running workflow of the type to be waiting for, or "".
 func (w *Worker) PendingWait(workflowType string) string {
-	r, ctx := w.rig, w.rig.T.Context()
-	r.T.Helper()
+	r, ctx := w.rig, w.rig.tb().Context()
+	r.tb().Helper()
 	temporal, err := client.DialContext(ctx, client.Options{HostPort: w.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	r.Must(err)
 	defer temporal.Close()

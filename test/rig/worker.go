@@ -49,15 +49,15 @@ type Worker struct {
 
 // Start starts the observer and a worker. Deploy the workloads first.
 func (r *Rig) Start(config Config) {
-	r.T.Helper()
-	r.Must(r.Observe(r.T.Context()))
+	r.tb().Helper()
+	r.Must(r.Observe(r.tb().Context()))
 	r.Worker = r.NewWorker(config)
 }
 
 // NewWorker starts another worker, with a Temporal of its own.
 func (r *Rig) NewWorker(config Config) *Worker {
-	r.T.Helper()
-	dir := r.T.TempDir()
+	r.tb().Helper()
+	dir := r.tb().TempDir()
 	path := filepath.Join(dir, "refit.yaml")
 	r.Must(os.WriteFile(path, []byte(r.render(config)), 0o600))
 	if config.Kubeconfig == "" {
@@ -68,10 +68,10 @@ func (r *Rig) NewWorker(config Config) *Worker {
 
 // WorkerWith starts a worker with the given environment and arguments, besides those that keep it apart from others.
 func (r *Rig) WorkerWith(env []string, args ...string) *Worker {
-	r.T.Helper()
-	ports, err := daemon.FreePorts(r.T.Context(), 2)
+	r.tb().Helper()
+	ports, err := daemon.FreePorts(r.tb().Context(), 2)
 	r.Must(err)
-	dir := r.T.TempDir()
+	dir := r.tb().TempDir()
 	w := &Worker{
 		Address: fmt.Sprint("127.0.0.1:", ports[0]),
 		UI:      fmt.Sprint("http://127.0.0.1:", ports[1]),
@@ -86,10 +86,10 @@ func (r *Rig) WorkerWith(env []string, args ...string) *Worker {
 		}
 	}
 	w.Restart()
-	r.T.Cleanup(func() {
+	r.tb().Cleanup(func() {
 		w.Kill()
-		if r.T.Failed() {
-			r.T.Logf("the worker's log ends:\n%s", w.Tail(40))
+		if r.tb().Failed() {
+			r.tb().Logf("the worker's log ends:\n%s", w.Tail(40))
 		}
 	})
 	return w
@@ -105,7 +105,7 @@ func Environment(home string) []string {
 
 // Restart starts the worker again after a Kill or a Stop, with the same data, and waits until it is ready.
 func (w *Worker) Restart() {
-	w.rig.T.Helper()
+	w.rig.tb().Helper()
 	const ready = "\tready\t"
 	before := strings.Count(w.Output(), ready)
 	var err error
@@ -129,7 +129,7 @@ func (w *Worker) Output() string {
 
 func (r *Rig) render(config Config) string {
 	command := func(key, verb string) string {
-		return fmt.Sprintf("%s: [%q, %s, %q], ", key, sandboxtest.MachineProgram(r.T), verb, r.ControlURL())
+		return fmt.Sprintf("%s: [%q, %s, %q], ", key, sandboxtest.MachineProgram(r.tb()), verb, r.ControlURL())
 	}
 	commands := command("run", "update")
 	if config.ControlPlane {

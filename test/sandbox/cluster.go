@@ -35,6 +35,11 @@ type Options struct {
 	// NodeGrace is how long a kubelet may be silent before its node is Ready=Unknown. The default is 6 s.
 	// Kubelets renew their leases six times in that period, so raise it for hundreds of nodes.
 	NodeGrace time.Duration
+	// WatchCache turns on the API server's watch cache, as in a real cluster. The observer may then miss what happens
+	// just before the API server restarts.
+	WatchCache bool
+	// Audit has the API server log User's requests, for Requests.
+	Audit bool
 }
 
 // Cluster is a running sandbox. Its methods may be called concurrently, except for Reset and Close.
@@ -84,7 +89,12 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return fmt.Errorf("making clients: %w", err)
 	}
 	grace := cmp.Or(options.NodeGrace, 6*time.Second)
-	c.plane = &controlPlane{dir: c.Dir, port: ports[0], nodeGrace: grace, client: c.Client, release: release}
+	c.plane = &controlPlane{dir: c.Dir, port: ports[0], nodeGrace: grace, watchCache: options.WatchCache, client: c.Client, release: release}
+	if options.Audit {
+		if c.plane.auditFlags, err = writeAuditPolicy(c.Dir); err != nil {
+			return err
+		}
+	}
 	if err := c.plane.startEtcd(ctx, ports[1], ports[2]); err != nil {
 		return err
 	}

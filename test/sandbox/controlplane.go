@@ -22,6 +22,9 @@ type controlPlane struct {
 	nodeGrace time.Duration
 	client    kubernetes.Interface
 
+	watchCache bool
+	auditFlags []string
+
 	etcd              *daemon.Process
 	etcdURL, etcdData string
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -60,6 +59,7 @@ func (f *feed[T]) list(ctx context.Context) (objects map[types.UID]T, revision s
 	objects = map[types.UID]T{}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
 		object := item.(T)
+		object.SetManagedFields(nil) // a third of its weight, and an update without them keeps them
 		objects[object.GetUID()] = object
 		return nil
 	})
@@ -121,12 +121,6 @@ func (f *feed[T]) get(uid types.UID) T {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.objects[uid]
-}
-
-func (f *feed[T]) all() []T {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Collect(maps.Values(f.objects))
 }
 
 // catchUp waits until the feed has reported what a live list shows now.

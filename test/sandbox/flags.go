@@ -51,7 +51,7 @@ func etcdFlags(ctx context.Context, etcd, data, clientURL, peerURL string) []str
 
 func (p *controlPlane) apiServerFlags() []string {
 	key := filepath.Join(p.dir, keyFile)
-	return []string{
+	return append([]string{
 		"--etcd-servers=" + p.etcdURL,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
@@ -71,9 +71,9 @@ func (p *controlPlane) apiServerFlags() []string {
 		"--enable-priority-and-fairness=false",
 		"--profiling=false",
 		"--delete-collection-workers=8",
-		// Watches then resume from etcd's history, so the observer misses nothing across a restart.
-		"--watch-cache=false",
-	}
+		// Without it, watches resume from etcd's history, so the observer misses nothing across a restart.
+		fmt.Sprint("--watch-cache=", p.watchCache),
+	}, p.auditFlags...)
 }
 
 func (p *controlPlane) controllerManagerFlags() []string {

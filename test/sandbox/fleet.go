@@ -28,6 +28,7 @@ type fleet struct {
 	mu       sync.Mutex
 	kubelets map[string]*Kubelet
 	clocks   map[types.UID]podClock
+	bound    map[string]map[types.UID]*corev1.Pod // by node
 }
 
 // podClock times a pod's delays. The API's own timestamps are whole seconds, which is too coarse.
@@ -40,6 +41,7 @@ func startFleet(ctx context.Context, client kubernetes.Interface, nodeGrace time
 		queue:     workqueue.NewTypedDelayingQueue[types.UID](),
 		kubelets:  map[string]*Kubelet{},
 		clocks:    map[types.UID]podClock{},
+		bound:     map[string]map[types.UID]*corev1.Pod{},
 	}
 	var err error
 	if f.nodes, err = startFeed(ctx, client, "nodes", func([]change[*corev1.Node]) {}); err != nil {
@@ -84,11 +86,16 @@ func (f *fleet) podsChanged(changes []change[*corev1.Pod]) {
 		pod := c.after
 		if pod == nil {
 			delete(f.clocks, c.before.UID)
+			delete(f.bound[c.before.Spec.NodeName], c.before.UID)
 			continue
 		}
 		if pod.Spec.NodeName == "" {
 			continue
 		}
+		if f.bound[pod.Spec.NodeName] == nil {
+			f.bound[pod.Spec.NodeName] = map[types.UID]*corev1.Pod{}
+		}
+		f.bound[pod.Spec.NodeName][pod.UID] = pod
 		clock := f.clocks[pod.UID]
 		if clock.bound.IsZero() {
 			clock.bound = time.Now()
@@ -102,7 +109,9 @@ func (f *fleet) podsChanged(changes []change[*corev1.Pod]) {
 }
 
 func (f *fleet) podsOn(node string) []*corev1.Pod {
-	return slices.DeleteFunc(f.pods.all(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.bound[node]))
 }
 
 // revisit queues a node's pods after its kubelet has changed.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 const leaseNamespace = corev1.NamespaceNodeLease
 
 func (k *Kubelet) keepBeating(ctx context.Context) {
-	for sleep(ctx, k.fleet.nodeGrace/6) {
+	// The first beat comes at random, so that kubelets that started together do not all beat at once.
+	period := k.fleet.nodeGrace / 6
+	for pause := rand.N(period); sleep(ctx, pause); pause = period {
 		_ = k.beat(ctx) // the API server may be down; the next beat tries again
 	}
 }
@@ -43,22 +46,25 @@ func (k *Kubelet) beat(ctx context.Context) error {
 // renewLease needs mu held.
 func (k *Kubelet) renewLease(ctx context.Context) error {
 	api := k.fleet.client.CoordinationV1().Leases(leaseNamespace)
-	now := metav1.NowMicro()
-	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, now.UTC().Format(metav1.RFC3339Micro))
+	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
 	_, err := api.Patch(ctx, k.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
-		// As in a real cluster, the lease expires a little before the controller manager gives up on the node.
-		seconds := int32(max(1, k.fleet.nodeGrace*5/6/time.Second))
-		owner := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: k.name, UID: k.uid}}
-		_, err = api.Create(ctx, &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Name: k.name, OwnerReferences: ownedBy(owner)},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &k.name, LeaseDurationSeconds: &seconds, RenewTime: &now},
-		}, metav1.CreateOptions{})
+		_, err = api.Create(ctx, k.lease(), metav1.CreateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("renewing the lease of %s: %w", k.name, err)
 	}
 	return nil
+}
+
+func (k *Kubelet) lease() *coordinationv1.Lease {
+	// As in a real cluster, the lease expires a little before the controller manager gives up on the node.
+	seconds := int32(max(1, k.fleet.nodeGrace*5/6/time.Second))
+	owner := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: k.name, UID: k.uid}}
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: leaseNamespace, Name: k.name, OwnerReferences: ownedBy(owner)},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &k.name, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro())},
+	}
 }
 
 // reportNode needs mu held.

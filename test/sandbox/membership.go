@@ -45,20 +45,7 @@ func (f *fleet) register(ctx context.Context, n Node) (*Kubelet, error) {
 		}
 		old.retire()
 	}
-	serial := f.nodeSerial.Add(1)
-	k := &Kubelet{
-		fleet:        f,
-		name:         n.Name,
-		ip:           fmt.Sprintf("127.1.%d.%d", serial>>8&0xff, serial&0xff),
-		controlPlane: n.ControlPlane,
-		ready:        !n.Booting,
-		version:      cmp.Or(n.Version, OldVersion),
-	}
-	k.newBootID()
-	n.ProviderID = cmp.Or(n.ProviderID, fmt.Sprintf("sandbox://machine-%d", serial))
-	node := n.object()
-	k.describe(&node.Status)
-
+	k, node := f.newKubelet(n)
 	node, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		if err = k.reportNode(ctx); err == nil {
@@ -80,12 +67,34 @@ func (f *fleet) register(ctx context.Context, n Node) (*Kubelet, error) {
 			}
 		}
 	}
+	f.run(k)
+	return k, nil
+}
+
+// newKubelet also returns the Node that the kubelet would register.
+func (f *fleet) newKubelet(n Node) (*Kubelet, *corev1.Node) {
+	serial := f.nodeSerial.Add(1)
+	k := &Kubelet{
+		fleet:        f,
+		name:         n.Name,
+		ip:           fmt.Sprintf("127.1.%d.%d", serial>>8&0xff, serial&0xff),
+		controlPlane: n.ControlPlane,
+		ready:        !n.Booting,
+		version:      cmp.Or(n.Version, OldVersion),
+	}
+	k.newBootID()
+	n.ProviderID = cmp.Or(n.ProviderID, fmt.Sprintf("sandbox://machine-%d", serial))
+	node := n.object()
+	k.describe(&node.Status)
+	return k, node
+}
+
+func (f *fleet) run(k *Kubelet) {
 	k.stopBeating = background(k.keepBeating)
 	f.mu.Lock()
 	f.kubelets[k.name] = k
 	f.mu.Unlock()
 	f.revisit(k.name)
-	return k, nil
 }
 
 // joined checks that the controller manager has lifted the taint that every node is born with, and that mirror pods run.

@@ -35,6 +35,8 @@ type Node struct {
 	Taints     []corev1.Taint
 	// CPU and Memory are allocatable. The defaults are 8 and 32Gi.
 	CPU, Memory resource.Quantity
+	// Images are most of a real Node's weight.
+	Images []corev1.ContainerImage
 }
 
 func (n Node) object() *corev1.Node {
@@ -68,6 +70,7 @@ func (n Node) object() *corev1.Node {
 	node.Status = corev1.NodeStatus{
 		Capacity:    room,
 		Allocatable: room,
+		Images:      n.Images,
 		NodeInfo:    corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: "amd64", OSImage: "sandbox"},
 	}
 	return node

@@ -14,16 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// mostNamed keeps DownTogether from growing with the square of a large cluster.
+const mostNamed = 100
+
 // observer keeps a Record from watches of its own. It knows nothing of the simulated kubelets.
 type observer struct {
 	nodeFeed *feed[*corev1.Node]
 	podFeed  *feed[*corev1.Pod]
 
-	mu        sync.Mutex
-	record    Record
-	down      map[types.UID]*corev1.Node
-	lastDown  []string
-	workloads map[string][]*workload // by namespace
+	mu               sync.Mutex
+	record           Record
+	down             map[types.UID]string
+	downByPool       map[string]int
+	controlPlaneDown int
+	lastDown         []string
+	workloads        map[string][]*workload // by namespace
 }
 
 type workload struct {
@@ -35,9 +40,10 @@ type workload struct {
 // Observe starts a fresh record from the cluster's present state. ctx bounds only the start.
 func (c *Cluster) Observe(ctx context.Context) error {
 	o := &observer{
-		record:    Record{PeakDownByPool: map[string]int{}, LowestReady: map[string]int{}, PodsRemoved: map[string]int{}},
-		down:      map[types.UID]*corev1.Node{},
-		workloads: map[string][]*workload{},
+		record:     Record{PeakDownByPool: map[string]int{}, LowestReady: map[string]int{}, PodsRemoved: map[string]int{}},
+		down:       map[types.UID]string{},
+		downByPool: map[string]int{},
+		workloads:  map[string][]*workload{},
 	}
 	deployments, err := c.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -90,37 +96,42 @@ func (o *observer) nodesChanged(changes []change[*corev1.Node]) {
 	defer o.mu.Unlock()
 	r := &o.record
 	for _, c := range changes {
-		node := c.after
-		if node != nil && (node.Spec.Unschedulable || nodeReadiness(node) != corev1.ConditionTrue) {
-			o.down[node.UID] = node
-		} else {
-			delete(o.down, cmp.Or(node, c.before).UID)
+		o.countDown(c.before, -1)
+		o.countDown(c.after, +1)
+		if c.after != nil && c.after.Spec.Unschedulable && c.before != nil && !c.before.Spec.Unschedulable {
+			r.Cordoned = append(r.Cordoned, c.after.Name)
 		}
-		if node != nil && node.Spec.Unschedulable && c.before != nil && !c.before.Spec.Unschedulable {
-			r.Cordoned = append(r.Cordoned, node.Name)
-		}
+	}
+	r.PeakControlPlaneDown = max(r.PeakControlPlaneDown, o.controlPlaneDown)
+	r.PeakWorkersDown = max(r.PeakWorkersDown, len(o.down)-o.controlPlaneDown)
+	for pool, count := range o.downByPool {
+		r.PeakDownByPool[pool] = max(r.PeakDownByPool[pool], count)
 	}
 
 	var names []string
-	controlPlane, pools := 0, map[string]int{}
-	for node := range maps.Values(o.down) {
-		names = append(names, node.Name)
-		if _, ok := node.Labels[ControlPlaneLabel]; ok {
-			controlPlane++
-		} else {
-			pools[cmp.Or(node.Labels[PoolLabel], "default")]++
-		}
+	if len(o.down) <= mostNamed {
+		names = slices.Sorted(maps.Values(o.down))
 	}
-	r.PeakControlPlaneDown = max(r.PeakControlPlaneDown, controlPlane)
-	r.PeakWorkersDown = max(r.PeakWorkersDown, len(names)-controlPlane)
-	for pool, count := range pools {
-		r.PeakDownByPool[pool] = max(r.PeakDownByPool[pool], count)
-	}
-	slices.Sort(names)
 	if len(names) > 0 && !slices.Equal(names, o.lastDown) {
 		r.DownTogether = append(r.DownTogether, names)
 	}
 	o.lastDown = names
+}
+
+func (o *observer) countDown(node *corev1.Node, step int) {
+	if node == nil || !node.Spec.Unschedulable && nodeReadiness(node) == corev1.ConditionTrue {
+		return
+	}
+	if step > 0 {
+		o.down[node.UID] = node.Name
+	} else {
+		delete(o.down, node.UID)
+	}
+	if _, ok := node.Labels[ControlPlaneLabel]; ok {
+		o.controlPlaneDown += step
+	} else {
+		o.downByPool[cmp.Or(node.Labels[PoolLabel], "default")] += step
+	}
 }
 
 func (o *observer) podsChanged(changes []change[*corev1.Pod]) {
@@ -133,11 +144,19 @@ func (o *observer) podsChanged(changes []change[*corev1.Pod]) {
 			o.record.PodsRemoved[o.workloadOf(c.before)]++
 		}
 	}
-	for _, workloads := range o.workloads {
-		for _, w := range workloads {
-			if lowest, seen := o.record.LowestReady[w.key]; !seen || w.ready < lowest {
-				o.record.LowestReady[w.key] = w.ready
-			}
+	if len(changes) == 1 && len(o.record.LowestReady) > 0 {
+		o.noteLowest(cmp.Or(changes[0].after, changes[0].before).Namespace)
+		return
+	}
+	for namespace := range o.workloads {
+		o.noteLowest(namespace)
+	}
+}
+
+func (o *observer) noteLowest(namespace string) {
+	for _, w := range o.workloads[namespace] {
+		if lowest, seen := o.record.LowestReady[w.key]; !seen || w.ready < lowest {
+			o.record.LowestReady[w.key] = w.ready
 		}
 	}
 }

@@ -17,7 +17,7 @@ type Record struct {
 	PeakControlPlaneDown int
 	// Cordoned lists nodes in the order in which they were cordoned, once for each time.
 	Cordoned []string
-	// DownTogether has the sorted names of the nodes that were down, for each change that left any down.
+	// DownTogether has the sorted names of the nodes that were down, for each change that left from 1 to 100 down.
 	DownTogether [][]string
 
 	Updates           []Update
@@ -90,10 +90,7 @@ func (c *Cluster) recordUpdate(ctx context.Context, call Call) {
 		return c.inspect(context.WithoutCancel(ctx), &update)
 	})
 	o.note(func(r *Record) {
-		later := slices.IndexFunc(r.Updates, func(u Update) bool { return u.Time.After(update.Time) })
-		if later < 0 {
-			later = len(r.Updates)
-		}
+		later, _ := slices.BinarySearchFunc(r.Updates, update, func(a, b Update) int { return a.Time.Compare(b.Time) })
 		r.Updates = slices.Insert(r.Updates, later, update)
 	})
 }
