@@ -44,11 +44,12 @@ func BenchmarkCancel(b *testing.B) {
 	cancel.Exits(0)
 	upgrade.Exits(4)
 	r.KeptPromises(drains)
-	assert.Zero(b, r.updated.Load(), "updates")
+	assert.Equal(b, []string{"canary"}, r.Record().UpdatedNodes())
 	report(b, run.seconds, "s", 3)
 }
 
-// stageHeldDrains gives each old node a Deployment with a budget of one pod. Its pods never become Ready on the new nodes.
+// stageHeldDrains gives nodes a Deployment each, with a budget of one pod. Its pods never become Ready on the spare nodes.
+// An empty canary goes first, since the window stays shut until one node is through.
 func (r *bench) stageHeldDrains(count int) {
 	old, spares := rig.Workers("w", "", count), rig.Workers("spare", "", count)
 	r.AddNodes(old...)
@@ -57,8 +58,10 @@ func (r *bench) stageHeldDrains(count int) {
 		sandbox.PreferNode(&app.Spec.Template.Spec, node.Name)
 		r.Run(app, sandbox.BudgetMaxUnavailable(app.Name, "1"))
 	}
-	for _, node := range spares {
-		node.Version = sandbox.NewVersion
+	for i := range spares {
+		spares[i].Version = sandbox.NewVersion
+	}
+	for _, node := range append(spares, sandbox.Node{Name: "canary"}) {
 		r.AddNodes(node)
 		r.Must(r.Kubelet(node.Name).KeepPodsUnready(r.B.Context(), ""))
 	}
