@@ -38,8 +38,11 @@ test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.f
 
 # BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
 BENCH ?= .
-bench: build tools
+bench: build tools $(REFIT_TOOLS)/etcd/.fetched
 	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
+
+$(REFIT_TOOLS)/etcd/.fetched:
+	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" . && touch "$@"
 
 # Records the histories that the replay tests use.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)

@@ -34,9 +34,11 @@ type bench struct {
 	updated atomic.Int64
 }
 
-func newBench(b *testing.B) *bench {
+func newBench(b *testing.B, serverEnv ...string) *bench {
 	b.Helper()
-	cluster, err := sandbox.Start(b.Context(), sandbox.Options{Version: sandbox.NewVersion, NodeGrace: nodeGrace, WatchCache: true, Audit: true})
+	cluster, err := sandbox.Start(b.Context(), sandbox.Options{
+		Version: sandbox.NewVersion, NodeGrace: nodeGrace, WatchCache: true, Audit: true, Env: serverEnv,
+	})
 	require.NoError(b, err)
 	b.Cleanup(func() { assert.NoError(b, cluster.Close()) })
 	b.ReportMetric(0, "ns/op") // hides it, since it would count the set-up

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -31,7 +32,9 @@ const (
 // after an upgrade of a few nodes. Temporal is external, so that the memory is the worker's own.
 func BenchmarkPlan(b *testing.B) {
 	nodes, apps := cmp.Or(*nodesFlag, 5000), max(1, cmp.Or(*podsFlag, 50000)/planReplicas)
-	r := newBench(b)
+	// Five programs hold every pod, so here the sandbox cannot trade memory for CPU as it usually does.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
+	r := newBench(b, "GOGC=75")
 	r.measure("set-up", func() {
 		r.populate(nodes, apps)
 		r.start(r.ExternalTemporal()...)

@@ -36,10 +36,12 @@ type Options struct {
 	// Kubelets renew their leases six times in that period, so raise it for hundreds of nodes.
 	NodeGrace time.Duration
 	// WatchCache turns on the API server's watch cache, as in a real cluster. The observer may then miss what happens
-	// just before the API server restarts.
+	// just before the API server restarts. It needs the newer etcd that `make bench` builds.
 	WatchCache bool
 	// Audit has the API server log User's requests, for Requests.
 	Audit bool
+	// Env is added to the servers' environment.
+	Env []string
 }
 
 // Cluster is a running sandbox. Its methods may be called concurrently, except for Reset and Close.
@@ -89,7 +91,8 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return fmt.Errorf("making clients: %w", err)
 	}
 	grace := cmp.Or(options.NodeGrace, 6*time.Second)
-	c.plane = &controlPlane{dir: c.Dir, port: ports[0], nodeGrace: grace, watchCache: options.WatchCache, client: c.Client, release: release}
+	c.plane = &controlPlane{dir: c.Dir, port: ports[0], nodeGrace: grace, client: c.Client, release: release}
+	c.plane.watchCache, c.plane.env = options.WatchCache, options.Env
 	if options.Audit {
 		if c.plane.auditFlags, err = writeAuditPolicy(c.Dir); err != nil {
 			return err

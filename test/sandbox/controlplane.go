@@ -24,6 +24,7 @@ type controlPlane struct {
 
 	watchCache bool
 	auditFlags []string
+	env        []string
 
 	etcd              *daemon.Process
 	etcdURL, etcdData string
@@ -35,6 +36,9 @@ type controlPlane struct {
 
 func (p *controlPlane) startEtcd(ctx context.Context, clientPort, peerPort int) error {
 	program, err := Tool("etcd")
+	if p.watchCache {
+		program, err = Installed("etcd", "etcd")
+	}
 	if err != nil {
 		return err
 	}
@@ -44,7 +48,7 @@ func (p *controlPlane) startEtcd(ctx context.Context, clientPort, peerPort int) 
 	address := fmt.Sprintf("127.0.0.1:%d", clientPort)
 	p.etcdURL = "http://" + address
 	flags := etcdFlags(ctx, program, p.etcdData, p.etcdURL, fmt.Sprintf("http://127.0.0.1:%d", peerPort))
-	if p.etcd, err = daemon.Start(p.dir, nil, program, flags...); err != nil {
+	if p.etcd, err = daemon.Start(p.dir, p.env, program, flags...); err != nil {
 		return err
 	}
 	// An API server that finds the port closed backs off for a second.
@@ -88,7 +92,7 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 }
 
 func (p *controlPlane) run(program string, flags []string) error {
-	started, err := daemon.Start(p.dir, nil, program, flags...)
+	started, err := daemon.Start(p.dir, p.env, program, flags...)
 	if err == nil {
 		p.running = append(p.running, started)
 	}
