@@ -53,11 +53,14 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	}
 	inv, nodes, err := surveyor.Look(ctx, s.cluster, run)
 	// The provider's findings say what is wrong with groups that it cannot even list.
-	if partial := (upgrade.Plan{Cluster: run.Cluster, To: run.Goal(), Findings: cloud}); upgrade.CauseOf(err) != "" && partial.Blocked() {
-		return partial, false, nil
+	if upgrade.CauseOf(err) != "" && upgrade.Blocked(cloud) {
+		return precheck.Refusal(run, cloud), false, nil
 	}
 	if err != nil {
 		return plan, false, err
+	}
+	if tooLarge := precheck.Size(run, inv); len(tooLarge) > 0 {
+		return precheck.Refusal(run, tooLarge), false, nil
 	}
 	if err := checkSelection(run, inv, len(nodes)); err != nil {
 		return plan, false, err

@@ -36,7 +36,7 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	case run.Policy.SpareWorkers > 0 && !run.Provider.Reserves:
 		err = errors.New("spareWorkers needs a provider that can add workers")
 	}
-	return run, badRequest(ctx, cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces)))
+	return run, badRequest(ctx, cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces), run.ValidateSize()))
 }
 
 // aim reads the run's target as the cluster's platform would.

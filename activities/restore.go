@@ -33,6 +33,7 @@ func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upg
 		}
 		return s.restoreMachines(ctx, run, &restored)
 	})
+	restored.Broken, restored.MoreBroken = upgrade.FirstNotes(restored.Broken)
 	return restored, err
 }
 

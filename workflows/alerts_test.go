@@ -67,8 +67,9 @@ func TestEachPhaseHasItsSilenceWhichIsExtendedAndIsLiftedForAPause(t *testing.T)
 	s.signal(100*minute, "resume")
 
 	s.ends(upgrade.Completed)
-	assert.Equal(t, "KeepSilence(control-plane)@0 Cordon(cp1)@0 KeepSilence(control-plane)@7 KeepSilence(workers)@10 Cordon(w1)@10 KeepSilence(workers)@17 "+
-		"KeepSilence()@20 KeepSilence(workers)@100 Cordon(w2)@100 KeepSilence(workers)@107 KeepSilence()@110 Postcheck()@110", s.story("KeepSilence", "Cordon", "Postcheck"))
+	assert.Equal(t, "KeepSilence(control-plane)@0 Cordon(cp1)@0 ExtendSilence(control-plane)@7 KeepSilence(workers)@10 Cordon(w1)@10 ExtendSilence(workers)@17 "+
+		"KeepSilence()@20 KeepSilence(workers)@100 Cordon(w2)@100 ExtendSilence(workers)@107 KeepSilence()@110 Postcheck()@110",
+		s.story("KeepSilence", "ExtendSilence", "Cordon", "Postcheck"))
 }
 
 func TestTheSilenceIsLiftedOnEveryEnding(t *testing.T) {
@@ -78,10 +79,18 @@ func TestTheSilenceIsLiftedOnEveryEnding(t *testing.T) {
 	assert.Equal(t, "KeepSilence(workers)@0 KeepSilence()@2", s.story("KeepSilence"))
 
 	s = silenced(t, 2)
-	s.takes["KeepSilence"], s.fails["UpdateMachine"] = 2*minute, []error{errDiskFull} // it fails during an extension
-	s.takes["UpdateMachine"] = 4 * minute
+	s.fails["UpdateMachine"] = []error{errDiskFull}
 	s.ends(upgrade.Failed)
-	assert.Equal(t, "KeepSilence(workers)@0 KeepSilence(workers)@9 KeepSilence()@11", s.story("KeepSilence"))
+	assert.Equal(t, "KeepSilence(workers)@0 ExtendSilence(workers)@7 KeepSilence()@10", s.story("KeepSilence", "ExtendSilence"))
+	assert.LessOrEqual(t, s.last("ExtendSilence").ended, s.last("KeepSilence").began, "no extension overtakes the removal")
+}
+
+func TestExtensionsAreTakenUpAtOnceWhenTheirWorkerDies(t *testing.T) {
+	s := silenced(t, 2)
+	s.takes["ExtendSilence"], s.fails["ExtendSilence"] = 2*minute, []error{errWorkerDied}
+	s.at(10*minute, func() { s.takes["ExtendSilence"] = longestTest })
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "KeepSilence(workers)@0 ExtendSilence(workers)@7 KeepSilence(workers)@9 ExtendSilence(workers)@16 KeepSilence()@20", s.story("KeepSilence", "ExtendSilence"))
 }
 
 func TestARunGoesOnWithoutASilenceThatCannotBeMade(t *testing.T) {
@@ -96,5 +105,15 @@ func TestASilenceIsKeptUpAcrossAContinueAsNew(t *testing.T) {
 	s.fillHistory(minute)
 	next, ends := s.continues()
 	ends(upgrade.Completed)
-	assert.Equal(t, "KeepSilence(workers)@0 KeepSilence(workers)@7 KeepSilence()@10", next.story("KeepSilence"))
+	assert.Equal(t, "KeepSilence(workers)@0 ExtendSilence(workers)@7 KeepSilence()@10", next.story("KeepSilence", "ExtendSilence"))
+}
+
+func TestASilenceThatAPausedRunInheritsIsLifted(t *testing.T) {
+	s := silenced(t, 2)
+	s.fillHistory(minute)
+	s.signal(2*minute, "pause")
+	next, ends := s.continues()
+	next.signal(hour, "resume")
+	ends(upgrade.Completed)
+	assert.Equal(t, "KeepSilence()@0 KeepSilence(workers)@60 KeepSilence()@70", next.story("KeepSilence"))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // open reports whether the calendar's latest answer lets work start now.
-func (u *clusterUpgrade) open(ctx workflow.Context) bool { return u.opening.Covers(workflow.Now(ctx)) }
+func (u *clusterUpgrade) open(ctx workflow.Context) bool { return u.Opening.Covers(workflow.Now(ctx)) }
 
 // openingOf is when a run may start work, from the given time on.
 func openingOf(ctx workflow.Context, run upgrade.Run, from time.Time) (opening upgrade.Opening, err error) {
@@ -29,7 +29,7 @@ func (u *clusterUpgrade) askCalendar(ctx workflow.Context) error {
 	}
 	// A long step, or a time with no worker, may have hidden that one window ended and another began.
 	u.Stale = u.Stale || u.Locked && u.openingEnded(ctx) && opening.Covers(workflow.Now(ctx))
-	u.opening, u.askedAt = opening, workflow.Now(ctx)
+	u.Opening, u.askedAt = opening, workflow.Now(ctx)
 	if !u.open(ctx) {
 		u.callBackWaiters(ctx)
 	} else if until := opening.Until; !until.IsZero() && !until.Equal(u.alarmAt) {
@@ -53,7 +53,7 @@ func (u *clusterUpgrade) refreshCalendar(ctx workflow.Context) error {
 }
 
 func (u *clusterUpgrade) openingEnded(ctx workflow.Context) bool {
-	return !u.opening.Until.IsZero() && !workflow.Now(ctx).Before(u.opening.Until)
+	return !u.Opening.Until.IsZero() && !workflow.Now(ctx).Before(u.Opening.Until)
 }
 
 // awaitRestOr waits until the run comes to rest or the condition holds, and keeps an eye on the calendar meanwhile.
@@ -70,7 +70,7 @@ func (u *clusterUpgrade) awaitRestOr(ctx workflow.Context, condition func() bool
 // standDown leaves the cluster as it would be with no upgrade under way, but for the lock and the marks of what is done.
 func (u *clusterUpgrade) standDown(ctx workflow.Context) error {
 	u.Stale = true
-	u.notify(ctx, upgrade.NoticeHeld, u.Status.Subject()+" is held, waiting for "+u.opening.After+", at "+upgrade.Moment(u.opening.From))
+	u.notify(ctx, upgrade.NoticeHeld, u.Status.Subject()+" is held, waiting for "+u.Opening.After+", at "+upgrade.Moment(u.Opening.From))
 	if err := workflow.ExecuteActivity(patient(ctx), acts.LiftTaints, u.Run).Get(ctx, nil); err != nil {
 		return err
 	}
@@ -92,10 +92,13 @@ func (u *clusterUpgrade) awaitOpening(ctx workflow.Context) error {
 
 // sleepTowardsOpening also wakes each day, and at any signal, in case the config has changed.
 func (u *clusterUpgrade) sleepTowardsOpening(ctx workflow.Context) error {
-	u.showWait(u.opening.After, u.opening.From)
-	seen, wakeAt := u.changes, u.opening.From
+	if err := u.handOver(ctx); err != nil {
+		return err
+	}
+	u.showWait(u.Opening.After, u.Opening.From)
+	seen, wakeAt := u.changes, u.Opening.From
 	if tomorrow := workflow.Now(ctx).Add(longestCalendarSleep); u.Run.Features.Calendar && tomorrow.Before(wakeAt) {
 		wakeAt = tomorrow
 	}
-	return sleepUntil(ctx, wakeAt, u.opening.After, func() bool { return u.changes != seen })
+	return sleepUntil(ctx, wakeAt, u.Opening.After, func() bool { return u.changes != seen })
 }

@@ -65,7 +65,6 @@ func TestAPausedRunStandsDownWhenItsWindowEndsAndAResumeDoesNotOpenIt(t *testing
 
 func TestAFreezeThatIsAddedDuringARunTakesEffect(t *testing.T) {
 	s := newScene(t, 2, 1)
-	allDay := calendar.Window{From: "00:00", To: "24:00"}
 	s.cluster.features.Calendar = true
 	s.setCalendar(allDay)
 	s.at(minute, func() { s.setCalendar(allDay, calendar.Freeze{From: "2026-10-23", To: "2026-11-01", Reason: "launch"}) })

@@ -123,6 +123,9 @@ func (u *clusterUpgrade) retry(ctx workflow.Context, check step, mayRetry func()
 			u.event(ctx, "%s; trying again", why)
 		}
 		told = why
+		if err := u.handOver(ctx); err != nil {
+			return err
+		}
 		seen, next := u.changes, workflow.Now(ctx).Add(pause)
 		u.showWait("the pre-checks to pass ("+why+")", next)
 		if err := sleepUntil(ctx, next, "the next try of the pre-checks", func() bool { return u.changes != seen }); err != nil {

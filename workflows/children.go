@@ -118,7 +118,7 @@ func (u *clusterUpgrade) fail(ctx workflow.Context, c *child, err error) {
 		return
 	}
 	u.Failures = append(u.Failures, nodeFailure{
-		NodeNote: upgrade.NodeNote{Node: c.Name, Reason: describe(err)},
+		NodeNote: upgrade.NodeNote{Node: c.Name, Reason: upgrade.ClipNth(len(u.Failures), describe(err))},
 		Start:    c.start,
 		Fatal:    c.Role != upgrade.Worker || causeOf(err) == upgrade.LabelLost,
 		Final:    causeOf(err) == upgrade.RolledBack,

@@ -24,7 +24,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 
 	runbook := []chapter{
 		phase(upgrade.PhaseScheduled, u.awaitStartTime),
-		phase(upgrade.PhaseLock, u.untilDeadline(u.lock), u.untilDeadline(u.undoLeftovers)),
+		phase(upgrade.PhaseLock, u.once("lock", u.untilDeadline(u.lock)), u.untilDeadline(u.undoLeftovers)),
 		phase(upgrade.PhasePrecheck, u.untilDeadline(u.precheck)),
 		phase(upgrade.PhasePrepare, u.awaitTurn, u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
 		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
@@ -36,7 +36,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 	}
 	err = u.follow(ctx, runbook)
 	if errors.Is(err, errHistoryFull) {
-		return upgrade.Status{}, workflow.NewContinueAsNewError(ctx, upgrade.WorkflowUpgradeCluster, request, &u.Progress)
+		return upgrade.Status{}, workflow.NewContinueAsNewError(ctx, upgrade.WorkflowUpgradeCluster, u.request, &u.Progress)
 	}
 
 	// Whatever happened:
@@ -50,6 +50,9 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 type Progress struct {
 	Run    upgrade.Run    `json:"run"`
 	Status upgrade.Status `json:"status"`
+	// Passed names the steps that are taken only once, and StagesDone the stages that have ended in the present step.
+	Passed     []string `json:"passed,omitempty"`
+	StagesDone []string `json:"stagesDone,omitempty"`
 	// Locked is set once the run may hold the lock, and so has to restore and unlock.
 	Locked   bool          `json:"locked"`
 	Failures []nodeFailure `json:"failures,omitempty"`
@@ -65,6 +68,8 @@ type Progress struct {
 
 	// DueAt is when the run could first start. The start deadline counts from there.
 	DueAt time.Time `json:"dueAt,omitzero"`
+	// Opening is the calendar's latest answer.
+	Opening upgrade.Opening `json:"opening,omitzero"`
 	// Found is what the latest pre-check found.
 	Found found `json:"found,omitzero"`
 	// Reserved is set while the run wants its spare workers, and Stale from a window's end until the next pre-check.
@@ -78,8 +83,7 @@ type clusterUpgrade struct {
 	Progress
 	request  upgrade.Request
 	children []*child
-	// opening is the calendar's latest answer, from askedAt.
-	opening          upgrade.Opening
+	// askedAt is when the calendar gave the Opening, and alarmAt when a timer will mark its end.
 	askedAt, alarmAt time.Time
 	firstGatesOpen   bool
 	silencer         silencer
@@ -94,7 +98,7 @@ type clusterUpgrade struct {
 func newClusterUpgrade(ctx workflow.Context, request upgrade.Request, carried *Progress) (*clusterUpgrade, workflow.Context, error) {
 	u := &clusterUpgrade{request: request}
 	if carried != nil {
-		u.Progress = *carried
+		u.Progress, u.silencer = *carried, inheritedSilencer(carried.Silence)
 	} else {
 		u.Status = upgrade.Status{
 			Cluster:      request.Cluster,

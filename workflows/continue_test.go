@@ -26,6 +26,8 @@ func (s *scene) continues() (next *scene, ends func(upgrade.Outcome) upgrade.Sta
 	require.True(s.t, ok, "it ended with %v", s.env.GetWorkflowError())
 
 	next = sceneOn(s.t, s.cluster)
+	next.env.SetStartTime(s.env.Now())
+	next.began = s.env.Now()
 	var carried *workflows.Progress
 	require.NoError(s.t, converter.GetDefaultDataConverter().FromPayloads(continued.Input, &next.request, &carried))
 	return next, func(outcome upgrade.Outcome) upgrade.Status {

@@ -7,13 +7,13 @@ import (
 )
 
 func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
-	if !u.Found.ControlPlane {
+	if !u.Found.ControlPlane && !u.passed("before the control plane") { // a later pre-check may find it done
 		return nil
 	}
 	err := inOrder(ctx,
-		u.beforeControlPlane,
-		u.moveAPIServers,
-		u.rollControlPlaneNodes,
+		u.once("before the control plane", u.beforeControlPlane),
+		u.once("API servers", u.moveAPIServers),
+		u.once("control-plane nodes", u.rollControlPlaneNodes),
 		u.hooks(upgrade.AfterControlPlane),
 	)
 	if err == nil {

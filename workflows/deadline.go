@@ -22,7 +22,8 @@ func (u *clusterUpgrade) withStartDeadline(ctx workflow.Context) workflow.Contex
 		late := func(by time.Time, summary string) bool {
 			return sleepUntil(ctx, by, summary, u.commenced) == nil && !u.commenced()
 		}
-		if policy.DelayedAfter < policy.StartDeadline && late(u.DueAt.Add(policy.DelayedAfter.Std()), "the notice of a delay") {
+		if policy.DelayedAfter < policy.StartDeadline && !u.passed("delay") && late(u.DueAt.Add(policy.DelayedAfter.Std()), "the notice of a delay") {
+			u.Passed = append(u.Passed, "delay")
 			u.notify(ctx, upgrade.NoticeDelayed, u.Status.Subject()+" is delayed: "+u.whyNotCommenced()+"; it will fail at "+upgrade.Moment(deadline))
 		}
 		if late(deadline, "the start deadline") {

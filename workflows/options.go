@@ -48,6 +48,11 @@ func patientRead(ctx workflow.Context) workflow.Context {
 	return workflow.WithWaitForCancellation(patient(ctx), false)
 }
 
+// singleAttempt is patient for an activity whose caller takes over when it fails.
+func singleAttempt(ctx workflow.Context) workflow.Context {
+	return workflow.WithRetryPolicy(patient(ctx), temporal.RetryPolicy{MaximumAttempts: 1})
+}
+
 // providerCall is for an activity that must not simply be repeated when its worker dies. Errors from before
 // the provider is called are still waited out.
 func providerCall(ctx workflow.Context, timeout upgrade.Duration) workflow.Context {

@@ -38,7 +38,7 @@ func (u *clusterUpgrade) conclude(ctx workflow.Context, err error) {
 	case err != nil:
 		set(upgrade.Failed, describe(err), again)
 	case len(u.Status.LeftAlone) > 0:
-		set(upgrade.Incomplete, upgrade.Count(len(u.Status.LeftAlone), "node")+" left without the update",
+		set(upgrade.Incomplete, upgrade.Count(len(u.Status.LeftAlone)+u.Status.MoreLeftAlone, "node")+" left without the update",
 			"Remove the cause and run the same command again, or upgrade them by other means. --node takes a node that is only NotReady, cordoned or newer as it is.")
 	default:
 		set(upgrade.Completed, "", "")
@@ -101,7 +101,7 @@ func (u *clusterUpgrade) status() upgrade.Status {
 const maxEvents = 200
 
 func (u *clusterUpgrade) event(ctx workflow.Context, format string, args ...any) {
-	event := upgrade.Event{Sequence: u.lastEvent() + 1, Time: workflow.Now(ctx), Text: fmt.Sprintf(format, args...)}
+	event := upgrade.Event{Sequence: u.lastEvent() + 1, Time: workflow.Now(ctx), Text: upgrade.Clip(fmt.Sprintf(format, args...))}
 	u.Status.Events = append(u.Status.Events, event)
 	if len(u.Status.Events) > maxEvents {
 		u.Status.Events = slices.Delete(u.Status.Events, 0, 1)

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -12,12 +11,6 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// A run continues as new at either limit, well before Temporal's own of 51,200 events and 50 MiB.
-const (
-	maxHistoryEvents = 20_000
-	maxHistoryBytes  = 20 << 20
-)
-
 const (
 	// maxStarts keeps a workflow task small: each child's input holds the whole Run.
 	maxStarts = 50
@@ -26,10 +19,7 @@ const (
 	gatherPerNode = 10 * time.Millisecond
 )
 
-var (
-	errHistoryFull = errors.New("the history is full")
-	errNodesFailed = errors.New("too many nodes failed")
-)
+var errNodesFailed = errors.New("too many nodes failed")
 
 func (u *clusterUpgrade) upgradeWorkers(ctx workflow.Context) error {
 	if err := u.rollNodes(ctx); err != nil {
@@ -57,21 +47,19 @@ func (u *clusterUpgrade) keepWindowFull(ctx, childCtx workflow.Context) (err err
 	for {
 		seen, heard := u.changes, u.signalsHeard
 		changed := func() bool { return u.changes != seen }
-		mustContinue := historyFull(ctx) && u.Status.Phase == upgrade.PhaseNodes
 
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case u.mustFail():
 			return errNodesFailed
-		case mustContinue && u.windowEmpty():
-			settled := func() bool { return u.outbox.empty() && u.silenceSettled() && u.caughtUp() && ctx.Err() == nil }
-			return cmp.Or(workflow.Await(ctx, settled), errHistoryFull)
+		case u.windowEmpty() && u.historyFull(ctx):
+			return u.handOver(ctx)
 		case u.windowEmpty() && u.paused():
 			err = u.sitOutPause(ctx)
 		case u.windowEmpty() && u.atRest(ctx) && left > 0:
 			err = u.awaitTurn(ctx)
-		case mustContinue, !u.windowEmpty() && u.atRest(ctx):
+		case !u.windowEmpty() && u.atRest(ctx):
 			err = workflow.Await(ctx, changed)
 		default:
 			var again bool
@@ -139,15 +127,10 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 	u.Status.Pending = next.Pending + putOff
 	for _, start := range now {
 		if !slices.Contains(u.Skipped, start.Name) {
-			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.opening.Until, KnownAlerts: u.Found.Alerts})
+			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.Opening.Until, KnownAlerts: u.Found.Alerts})
 		}
 	}
 	return left + putOff, putOff > 0, nil
 }
 
 func (u *clusterUpgrade) windowEmpty() bool { return len(u.children) == 0 }
-
-func historyFull(ctx workflow.Context) bool {
-	info := workflow.GetInfo(ctx)
-	return info.GetCurrentHistoryLength() >= maxHistoryEvents || info.GetCurrentHistorySize() >= maxHistoryBytes
-}

@@ -15,6 +15,9 @@ import (
 // while no worker ran would lose their order.
 const controlChannel = "refit-control"
 
+// longestNodeName is Kubernetes's own limit.
+const longestNodeName = 253
+
 type control struct {
 	Signal string `json:"signal"`
 	Node   string `json:"node,omitempty"`
@@ -95,11 +98,16 @@ func (u *clusterUpgrade) handle(ctx workflow.Context, signal control) {
 }
 
 func (u *clusterUpgrade) skip(ctx workflow.Context, node string) {
-	if node == "" {
+	if node == "" || len(node) > longestNodeName {
 		u.event(ctx, "ignored a skip whose payload is not a node's name as a JSON string")
 		return
 	}
 	if !slices.Contains(u.Skipped, node) {
+		state := u.schedulerState()
+		if len(u.Skipped) >= upgrade.MaxWindow && !slices.Contains(state.InFlight, node) && !slices.Contains(state.Failed, node) {
+			u.event(ctx, "%s: not skipped, because the limit is %d nodes: label it refit.dev/ignore=true instead", node, upgrade.MaxWindow)
+			return
+		}
 		u.Skipped = append(u.Skipped, node)
 		u.event(ctx, "%s: skipped by the operator", node)
 	}
@@ -125,7 +133,11 @@ func (u *clusterUpgrade) paused() bool { return u.Paused || u.Hold != "" }
 
 // awaitResume returns at once unless the run is paused, and fails if it is cancelled.
 func (u *clusterUpgrade) awaitResume(ctx workflow.Context) error {
-	return workflow.Await(ctx, func() bool { return u.caughtUp() && !u.paused() && ctx.Err() == nil })
+	return workflow.Await(ctx, func() bool { return u.resumed(ctx) })
+}
+
+func (u *clusterUpgrade) resumed(ctx workflow.Context) bool {
+	return u.caughtUp() && !u.paused() && ctx.Err() == nil
 }
 
 // hold pauses the run of its own accord, until an operator does what it says.

@@ -12,6 +12,14 @@ type silencer struct {
 	busy, failing bool
 }
 
+// inheritedSilencer does not know how long an earlier run's silence has left, so it begins with a write.
+func inheritedSilencer(silence upgrade.Silence) silencer {
+	if silence == upgrade.NoSilence {
+		return silencer{}
+	}
+	return silencer{kept: "inherited"}
+}
+
 // keepSilence makes the silence that the run wants, and extends it, for as long as the workflow runs.
 // An upgrade goes on without a silence that cannot be made.
 func (u *clusterUpgrade) keepSilence(ctx workflow.Context) {
@@ -21,10 +29,13 @@ func (u *clusterUpgrade) keepSilence(ctx workflow.Context) {
 		if s.kept == upgrade.NoSilence {
 			_ = workflow.Await(ctx, changed) // ctx cannot be cancelled
 		} else {
-			_ = sleepUntil(ctx, workflow.Now(ctx).Add(u.Run.Features.SilenceLifetime.Std()/3), "the next extension of the silence", changed)
+			_ = sleepUntil(ctx, workflow.Now(ctx).Add(u.Run.Features.SilenceInterval()), "the next extension of the silence", changed)
+		}
+		s.busy = true
+		if !s.failing {
+			u.extendSilence(ctx, func() bool { return changed() || u.historyFull(ctx) })
 		}
 		want := u.Silence
-		s.busy = true
 		err := workflow.ExecuteActivity(prompt(ctx), acts.KeepSilence, u.Run, want).Get(ctx, nil)
 		switch {
 		case err != nil && want == upgrade.NoSilence:
@@ -34,6 +45,19 @@ func (u *clusterUpgrade) keepSilence(ctx workflow.Context) {
 		}
 		s.kept, s.busy, s.failing = want, false, err != nil
 	}
+}
+
+// extendSilence leaves the extensions to one long activity, and returns once that has stopped. If it fails, or its
+// worker dies, the write that follows finds out what is wrong.
+func (u *clusterUpgrade) extendSilence(ctx workflow.Context, over func() bool) {
+	if over() {
+		return
+	}
+	extending, stop := workflow.WithCancel(ctx)
+	ended := workflow.ExecuteActivity(singleAttempt(extending), acts.ExtendSilence, u.Run, u.Silence)
+	_ = workflow.Await(ctx, func() bool { return ended.IsReady() || over() })
+	stop()
+	_ = ended.Get(ctx, nil)
 }
 
 func (u *clusterUpgrade) silenceOfPhase() upgrade.Silence {

@@ -21,28 +21,29 @@ func (u *clusterUpgrade) followPlatform(ctx workflow.Context) (err error) {
 
 // followStages takes a provider's stages of the present phase, in order, and reports whether there were any.
 func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
-	var finished []string
 	for {
 		var staging activities.Staging
 		if err := u.unlessPaused(ctx, &staging, acts.NextStage, u.Run, u.Status.Phase); err != nil {
 			return true, err
 		}
-		if len(finished) > 0 {
+		if len(u.StagesDone) > 0 {
 			u.countRolled(staging.Pending)
 		}
 		u.Status.Pending = staging.Pending
 		stage := staging.Next
 		if stage == nil {
-			return len(finished) > 0, nil
+			some := len(u.StagesDone) > 0
+			u.StagesDone = nil
+			return some, nil
 		}
-		if slices.Contains(finished, stage.ID) {
+		if slices.Contains(u.StagesDone, stage.ID) {
 			return true, fmt.Errorf("%s was upgraded, and its provider says that it still needs to be", stage.Name)
 		}
 		now, err := u.takeTurn(ctx)
 		if now {
 			var done bool
 			if done, err = u.followStage(ctx, *stage); done {
-				finished = append(finished, stage.ID)
+				u.StagesDone = append(u.StagesDone, stage.ID)
 			}
 		}
 		if err != nil {

@@ -96,7 +96,6 @@ func TestAnAlertOrAWindowsEndSuspendsItToo(t *testing.T) {
 
 func TestAFreezeThatIsAddedSuspendsALongStage(t *testing.T) {
 	s := delegating(t)
-	allDay := calendar.Window{From: "00:00", To: "24:00"}
 	s.cluster.features.Calendar, s.takes["FollowStage"] = true, hour
 	s.setCalendar(allDay)
 	s.at(132*minute, func() { s.setCalendar(allDay, calendar.Freeze{From: "2026-10-23"}) })

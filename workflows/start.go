@@ -11,16 +11,21 @@ import (
 
 // awaitStartTime returns at the time asked for, or in the first maintenance window from then on.
 func (u *clusterUpgrade) awaitStartTime(ctx workflow.Context) error {
-	if err := inOrder(ctx, u.bind, u.askCalendar); err != nil || u.open(ctx) {
-		u.DueAt = workflow.Now(ctx)
-		return err
+	if !u.passed("announcement") {
+		if err := inOrder(ctx, u.bind, u.askCalendar); err != nil || u.open(ctx) {
+			u.DueAt = workflow.Now(ctx)
+			return err
+		}
 	}
-	if err := inOrder(ctx, u.announceSchedule, u.awaitDue, u.askCalendar); err != nil {
+	if err := inOrder(ctx, u.once("announcement", u.announceSchedule), u.once("due", u.awaitDue), u.askCalendar); err != nil {
 		return err
 	}
 	// A pause, or a time with no worker, may have outlasted the window.
+	awaitResume := func(ctx workflow.Context) error {
+		return workflow.Await(ctx, func() bool { return u.resumed(ctx) || u.historyFull(ctx) })
+	}
 	for u.paused() || !u.open(ctx) {
-		if err := inOrder(ctx, u.awaitOpening, u.awaitResume, u.askCalendar); err != nil {
+		if err := inOrder(ctx, u.awaitOpening, awaitResume, u.handOver, u.askCalendar); err != nil {
 			return err
 		}
 	}
@@ -36,7 +41,7 @@ func (u *clusterUpgrade) announceSchedule(ctx workflow.Context) error {
 	if err := u.judge(plan); err != nil && u.Run.Policy.StartDeadline == 0 {
 		return err
 	}
-	message := u.Status.Subject() + " scheduled for " + upgrade.Moment(u.opening.From)
+	message := u.Status.Subject() + " scheduled for " + upgrade.Moment(u.Opening.From)
 	if upgrade.Blocked(u.Status.Findings) {
 		message += ", though it is now " + upgrade.Blockers(u.Status.Findings)
 	}
@@ -48,19 +53,19 @@ func (u *clusterUpgrade) announceSchedule(ctx workflow.Context) error {
 // there, so that an outage does not move its deadline.
 func (u *clusterUpgrade) awaitDue(ctx workflow.Context) (err error) {
 	defer u.clearWait()
-	for u.opening.From.After(workflow.Now(ctx)) {
+	for u.Opening.From.After(workflow.Now(ctx)) {
 		if err := inOrder(ctx, u.sleepTowardsOpening, u.bind); err != nil {
 			return err
 		}
 		from := u.earliestStart(ctx)
-		if u.opening.From.Before(from) {
-			from = u.opening.From
+		if u.Opening.From.Before(from) {
+			from = u.Opening.From
 		}
-		if u.opening, err = openingOf(ctx, u.Run, from); err != nil {
+		if u.Opening, err = openingOf(ctx, u.Run, from); err != nil {
 			return err
 		}
 	}
-	u.DueAt = u.opening.From
+	u.DueAt = u.Opening.From
 	return nil
 }
 

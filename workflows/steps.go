@@ -18,13 +18,20 @@ func (u *clusterUpgrade) hooks(point upgrade.HookPoint) step {
 		if point == upgrade.BeforeUpgrade || point == upgrade.BeforeControlPlane {
 			await = u.awaitTurn
 		}
-		for _, hook := range u.Run.Features.HooksAt(point) {
+		for i, hook := range u.Run.Features.HooksAt(point) {
+			name := fmt.Sprint(point, " hook ", i)
+			if u.passed(name) {
+				continue
+			}
 			if err := await(ctx); err != nil || len(u.Failures) > 0 {
 				return err
 			}
 			u.event(ctx, "running the %s hook %s", point, hook.Name)
 			if err := workflow.ExecuteActivity(patient(uncancellable(ctx)), acts.RunHook, u.Run, hook).Get(uncancellable(ctx), nil); err != nil {
 				return err
+			}
+			if point != upgrade.BeforeControlPlane { // those run again after any wait
+				u.Passed = append(u.Passed, name)
 			}
 		}
 		return nil
@@ -62,6 +69,7 @@ func (u *clusterUpgrade) postcheck(ctx workflow.Context) error {
 			u.Status.LeftAlone = append(u.Status.LeftAlone, upgrade.NodeNote{Node: node.Name, Reason: "skipped by the operator before it had passed its gates"})
 		}
 	}
+	u.Status.LeftAlone, u.Status.MoreLeftAlone = upgrade.FirstNotes(u.Status.LeftAlone)
 	return nil
 }
 
@@ -73,7 +81,7 @@ func (u *clusterUpgrade) restoreAndUnlock(ctx workflow.Context) {
 	u.enter(ctx, upgrade.PhaseRestore)
 	_ = u.liftSilence(ctx) // fails only when cancelled
 	restored, err := restoreAndUnlock(ctx, u.Run)
-	u.Status.Broken, u.Status.Holds = restored.Broken, restored.Holds
+	u.Status.Broken, u.Status.MoreBroken, u.Status.Holds = restored.Broken, restored.MoreBroken, restored.Holds
 	if err == nil || wasStillAsking && causeOf(err) == upgrade.LockLost {
 		return
 	}

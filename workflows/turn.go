@@ -38,13 +38,16 @@ func (u *clusterUpgrade) sitOutPause(ctx workflow.Context) error {
 	mustStandDown := func() bool { return !u.open(ctx) && !u.Stale }
 	for {
 		err := cmp.Or(u.refreshCalendar(ctx), workflow.Await(ctx, u.caughtUp), ctx.Err())
+		if err == nil {
+			err = u.handOver(ctx)
+		}
 		switch {
 		case err != nil || !u.paused():
 			return err
 		case mustStandDown():
 			err = u.standDown(ctx)
 		default:
-			err = cmp.Or(u.liftSilence(ctx), workflow.Await(ctx, func() bool { return !u.paused() || mustStandDown() }))
+			err = cmp.Or(u.liftSilence(ctx), workflow.Await(ctx, func() bool { return !u.paused() || mustStandDown() || u.historyFull(ctx) }))
 		}
 		if err != nil {
 			return err
@@ -94,5 +97,5 @@ func (u *clusterUpgrade) unlessPaused(ctx workflow.Context, result, activity any
 
 // atRest reports whether nothing new may start.
 func (u *clusterUpgrade) atRest(ctx workflow.Context) bool {
-	return u.paused() || !u.open(ctx) || u.Stale
+	return u.paused() || !u.open(ctx) || u.Stale || u.historyFull(ctx)
 }

@@ -122,5 +122,5 @@ func (c *Cluster) complete(dir string) (err error) {
 	if _, err := drain.NewRules(c.Policy.Drain); err != nil {
 		return fmt.Errorf("drain.waitFor: %w", err)
 	}
-	return cmp.Or(c.Provider.validate(), c.Policy.Validate(), c.Policy.ValidateBudget(c.Provider.Replaces()))
+	return cmp.Or(c.Provider.validate(), c.Policy.Validate(), c.Policy.ValidateBudget(c.Provider.Replaces()), upgrade.Run{Policy: c.Policy}.ValidateSize())
 }

@@ -42,6 +42,7 @@ func TestABadKeyOrValueIsNamedByItsLineAndNotByAGoType(t *testing.T) {
 }
 
 func TestAFileThatIsNotOneUsableConfigIsRefused(t *testing.T) {
+	manyWaivers := strings.Repeat("{check: capacity, objects: [node/a]}, ", 1000)
 	for text, says := range map[string]string{
 		"":                                    "no clusters are listed",
 		"# to do\n":                           "no clusters are listed",
@@ -54,6 +55,9 @@ func TestAFileThatIsNotOneUsableConfigIsRefused(t *testing.T) {
 		smallest + strings.Repeat("#", 1<<20): "larger than 1 MiB",
 
 		"{g: 1, f: 1, e: 1, d: 1, c: 1, b: 1, a: 1}":                        `unknown key "c"; and 2 more`,
+		"clusters: {prod: {policy: {maxUnavailable: 501}}}":                 "cluster prod: maxUnavailable is 501, and the limit is 500",
+		"clusters: {prod: {policy: {pools: {gpu: {maxUnavailable: 501}}}}}": "cluster prod: pool gpu: maxUnavailable is 501",
+		"clusters: {prod: {policy: {waivers: [" + manyWaivers + "]}}}":      "and the limit is 32 KiB",
 		"clusters: {prod: {policy: {onFailure: retry}}}":                    `cluster prod: onFailure is "retry"`,
 		"clusters: {prod: {policy: {drain: {waitFor: {selectors: ['']}}}}}": "would wait for every pod",
 	} {

@@ -17,6 +17,7 @@ var checks = []check{
 	missingProvider,
 	maxUnavailable,
 	unknownPools,
+	cappedWindow,
 	bypassesBudgets,
 	notHonoured,
 	nodesLeftAlone,
@@ -99,4 +100,9 @@ func (s *Snapshot) Plan(findings ...upgrade.Finding) upgrade.Plan {
 		plan.Irreversible = strings.TrimPrefix(plan.Irreversible+"; a machine that is replaced is destroyed, with what is on its own disks", "; ")
 	}
 	return plan
+}
+
+// Refusal is the plan of a run that cannot be checked any further. Nothing is waived, since there would be no going on.
+func Refusal(run upgrade.Run, findings []upgrade.Finding) upgrade.Plan {
+	return upgrade.Plan{Cluster: run.Cluster, To: run.Goal(), Findings: report(upgrade.Run{}, findings)}
 }

@@ -38,7 +38,8 @@ func report(run upgrade.Run, found []upgrade.Finding) []upgrade.Finding {
 	for i := range findings {
 		objects := slices.Compact(slices.Sorted(slices.Values(findings[i].Objects)))
 		shown := min(len(objects), maxObjects)
-		findings[i].Objects, findings[i].MoreObjects = objects[:shown], len(objects)-shown
+		findings[i].Objects, findings[i].MoreObjects = objects[:shown], findings[i].MoreObjects+len(objects)-shown
+		findings[i].Message = upgrade.Clip(findings[i].Message)
 	}
 	return findings
 }
@@ -56,6 +57,7 @@ func waive(run upgrade.Run, finding upgrade.Finding) []upgrade.Finding {
 		part := finding
 		part.Objects, part.WaivedBy = []string{object}, WaiverOf(run.Policy.Waivers, finding.Check, object)
 		parts = append(parts, part)
+		finding.MoreObjects = 0 // those that a provider has cut are counted once
 	}
 	return parts
 }
@@ -87,6 +89,7 @@ func merge(findings []upgrade.Finding) []upgrade.Finding {
 		key := words{f.Check, f.Severity, f.Message, f.Advice, f.WaivedBy}
 		if i, seen := index[key]; seen {
 			merged[i].Objects = append(merged[i].Objects, f.Objects...)
+			merged[i].MoreObjects += f.MoreObjects
 		} else {
 			index[key] = len(merged)
 			merged = append(merged, f)
@@ -116,9 +119,10 @@ func sumUp(sorted []upgrade.Finding) []upgrade.Finding {
 		}
 		rest := kind[0]
 		rest.Message = fmt.Sprintf("there are %d more findings of this check", n-maxFindings)
-		rest.Advice, rest.Objects = "deal with those above, then plan again to see the next", nil
+		rest.Advice, rest.Objects, rest.MoreObjects = "deal with those above, then plan again to see the next", nil, 0
 		for _, f := range kind[maxFindings:] {
 			rest.Objects = append(rest.Objects, f.Objects...)
+			rest.MoreObjects += f.MoreObjects
 		}
 		findings = append(append(findings, kind[:maxFindings]...), rest)
 	}

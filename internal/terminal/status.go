@@ -53,7 +53,7 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 			})
 		})
 	}
-	notes(w, markFailure, "failed", status.Failed)
+	notes(w, markFailure, "failed", status.Failed, 0)
 }
 
 func result(w io.Writer, status upgrade.Status) {
@@ -79,17 +79,19 @@ func result(w io.Writer, status upgrade.Status) {
 	if status.Reason != "" {
 		Printf(w, "  %s", status.Reason)
 	}
-	Broken(w, status.Broken, status.Failed)
+	brokenPart(w, status.Broken, status.MoreBroken, status.Failed)
 	Holds(w, status.Holds)
-	notes(w, markWarning, "was left alone", status.LeftAlone)
+	notes(w, markWarning, "was left alone", status.LeftAlone, status.MoreLeftAlone)
 	if status.Next != "" {
 		Printf(w, "  %s", status.Next)
 	}
 }
 
 // Broken names the nodes that stay marked. The reason is left out for those that have just been explained.
-func Broken(w io.Writer, broken, explained []upgrade.NodeNote) {
-	capped(w, broken, func(note upgrade.NodeNote) {
+func Broken(w io.Writer, broken, explained []upgrade.NodeNote) { brokenPart(w, broken, 0, explained) }
+
+func brokenPart(w io.Writer, broken []upgrade.NodeNote, cut int, explained []upgrade.NodeNote) {
+	cappedPart(w, broken, cut, func(note upgrade.NodeNote) {
 		const state = "is marked as broken, and keeps any cordon until an upgrade takes it again"
 		if slices.ContainsFunc(explained, func(other upgrade.NodeNote) bool { return other.Node == note.Node }) {
 			Printf(w, "%s %s %s", markWarning, note.Node, state)
@@ -104,8 +106,8 @@ func Holds(w io.Writer, holds []string) {
 	capped(w, holds, func(hold string) { Printf(w, "%s %s", markWarning, hold) })
 }
 
-func notes(w io.Writer, mark, state string, all []upgrade.NodeNote) {
-	capped(w, all, func(note upgrade.NodeNote) { Printf(w, "%s %s %s: %s", mark, note.Node, state, note.Reason) })
+func notes(w io.Writer, mark, state string, all []upgrade.NodeNote, cut int) {
+	cappedPart(w, all, cut, func(note upgrade.NodeNote) { Printf(w, "%s %s %s: %s", mark, note.Node, state, note.Reason) })
 }
 
 func waiting(wait upgrade.Wait) string {

@@ -18,7 +18,7 @@ const (
 	markFailure = "✗"
 )
 
-// listLimit is how many rows of a list are shown. JSON output has them all.
+// listLimit is how many rows of a list are shown. JSON output has more.
 const listLimit = 20
 
 // Printf writes one line. Text from a cluster or a command cannot steer the terminal, or pass for a line of refit's own.
@@ -46,12 +46,16 @@ func table(w io.Writer, header string, rows func(io.Writer)) {
 }
 
 // capped calls each for the first items, and counts the rest.
-func capped[T any](w io.Writer, items []T, each func(T)) {
-	for _, item := range items[:min(len(items), listLimit)] {
+func capped[T any](w io.Writer, items []T, each func(T)) { cappedPart(w, items, 0, each) }
+
+// cappedPart is capped for a list from which some items were cut before it got here.
+func cappedPart[T any](w io.Writer, items []T, cut int, each func(T)) {
+	shown := items[:min(len(items), listLimit)]
+	for _, item := range shown {
 		each(item)
 	}
-	if len(items) > listLimit {
-		Printf(w, "  and %d more", len(items)-listLimit)
+	if more := len(items) - len(shown) + cut; more > 0 {
+		Printf(w, "  and %d more", more)
 	}
 }
 

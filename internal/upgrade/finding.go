@@ -16,6 +16,7 @@ const (
 	CheckProvider   Check = "provider"
 	CheckCordonOnly Check = "cordon-only"
 	CheckCloudOnly  Check = "cloud-only"
+	CheckSize       Check = "size"
 	// CheckPlatform is for a platform that cannot do what the run asks of it.
 	CheckPlatform Check = "platform"
 )

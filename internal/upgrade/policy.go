@@ -8,14 +8,10 @@ import (
 	"time"
 )
 
-// MaxWindow is the most nodes in flight at once, whatever maxUnavailable allows. It keeps a run
-// inside Temporal's limits on pending children and on the size of a payload.
-const MaxWindow = 500
-
 const (
 	// maxSpareWorkers keeps a slip from launching hundreds of machines.
 	maxSpareWorkers = 50
-	// maxStartDeadline bounds what trying the pre-checks again adds to a history.
+	// maxStartDeadline bounds how long a run that cannot commence holds the lock.
 	maxStartDeadline = Duration(72 * time.Hour)
 )
 
@@ -156,7 +152,7 @@ func (p Policy) Validate() error {
 			return err
 		}
 	}
-	return nil
+	return p.validateWindow()
 }
 
 // Interval is how long a finished node of the role keeps its slot.

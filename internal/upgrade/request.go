@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,5 +59,6 @@ func (r Request) Validate() error {
 			return err
 		}
 	}
-	return DefaultPolicy().With(r.Policy).Validate()
+	run := Run{Filter: r.Filter, SkipChecks: r.SkipChecks, Policy: DefaultPolicy().With(r.Policy)}
+	return cmp.Or(run.Policy.Validate(), run.ValidateSize())
 }

@@ -30,6 +30,7 @@ func TestAClusterAndAVersionMakeARequest(t *testing.T) {
 
 func TestABadRequestIsRefusedWithItsCause(t *testing.T) {
 	tooMany := `"filter": {"nodes": [` + strings.Repeat(`"w", `, upgrade.MaxWindow) + `"w"]}`
+	tooLong := `"filter": {"nodes": [` + strings.Repeat(`"`+strings.Repeat("w", 200)+`", `, 200) + `"w"]}`
 	for fields, says := range map[string]string{
 		`"version": "1.34.x"`:                    "not a version",
 		`"nodes": ["w1"]`:                        `unknown field "nodes"`,
@@ -39,6 +40,9 @@ func TestABadRequestIsRefusedWithItsCause(t *testing.T) {
 		`"filter": {"roles": []}`:                "filter is empty",
 		`"filter": {"roles": ["etcd"]}`:          `unknown role "etcd"`,
 		tooMany:                                  "select them by pool",
+		tooLong:                                  "and the limit is 32 KiB",
+		`"policy": {"maxUnavailable": 501}`:      "maxUnavailable is 501, and the limit is 500",
+		`"policy": {"maxSurge": 501}`:            "maxSurge is 501, and the limit is 500",
 		`"skipChecks": ["lock"]`:                 `"lock" is not a check that can be waived`,
 		`"policy": {"maxUnavailable": -1}`:       "neither a number of nodes",
 		`"policy": {"maxFailures": -1}`:          "0 or more",

@@ -83,6 +83,9 @@ type Status struct {
 	Holds []string `json:"holds,omitempty"`
 	// LeftAlone nodes need an update that this run does not give them.
 	LeftAlone []NodeNote `json:"leftAlone,omitempty"`
+	// MoreBroken and MoreLeftAlone count the nodes that were cut from a long list.
+	MoreBroken    int `json:"moreBroken,omitempty"`
+	MoreLeftAlone int `json:"moreLeftAlone,omitempty"`
 
 	// Reason says why the run ended as it did, and Next what to do about it.
 	Reason   string    `json:"reason,omitempty"`
@@ -147,5 +150,7 @@ type Restored struct {
 	// Objects counts the nodes, pods and cloud resources that had marks to undo.
 	Objects int        `json:"objects"`
 	Broken  []NodeNote `json:"broken,omitempty"`
-	Holds   []string   `json:"holds,omitempty"`
+	// MoreBroken counts the nodes that were cut from a long list.
+	MoreBroken int      `json:"moreBroken,omitempty"`
+	Holds      []string `json:"holds,omitempty"`
 }

@@ -17,6 +17,9 @@ type Features struct {
 	Hooks           []Hook   `json:"hooks,omitempty"`
 }
 
+// SilenceInterval is how often a silence is extended, so that it outlasts one extension that fails.
+func (f Features) SilenceInterval() time.Duration { return f.SilenceLifetime.Std() / 3 }
+
 // HooksAt lists the hooks of one point, in order.
 func (f Features) HooksAt(point HookPoint) []Hook {
 	return slices.DeleteFunc(slices.Clone(f.Hooks), func(hook Hook) bool { return hook.Point != point })
