@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.temporal.io/sdk/client"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/refit-project/refit/internal/customgate"
 	"github.com/refit-project/refit/internal/hook"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider"
@@ -29,6 +31,8 @@ type Activities struct {
 	Notifier *notify.Notifier
 	// Temporal is asked whether the holder of a lock is still running.
 	Temporal client.Client
+
+	hearts atomic.Int32
 }
 
 // Cluster is a cluster that the worker serves.
@@ -55,13 +59,12 @@ type Cluster struct {
 	Hooks    *hook.Set
 	Monitor  *monitoring.Monitor
 
+	cache     kube.Cache
 	mu        sync.Mutex
 	survey    *survey.Survey
 	surveyFor string
 	// calls holds each machine's latest *providerCall, by the name of its node.
 	calls sync.Map
-	// admission lets one node at a time check a stale decision and act on it.
-	admission sync.Mutex
 }
 
 // surveyOf returns the run's survey, forgetting any earlier run's.
@@ -89,14 +92,15 @@ func (c *Cluster) platform() provider.Platform {
 type session struct {
 	wait.Waiter
 	config *Cluster
-	// cluster is nil in a cloud-only run. So is held, which is set only where the activity asked for the lock.
+	// cluster and view are nil in a cloud-only run. So is held, which is set only where the activity asked for the lock.
 	cluster *kube.Cluster
+	view    *kube.View
 	held    *kube.Held
 }
 
 // connected runs work against the run's cluster.
 func (a *Activities) connected(ctx context.Context, run upgrade.Run, work func(session) error) error {
-	heart := startHeart(ctx)
+	heart := a.startHeart(ctx)
 	defer heart.stop()
 	s := session{Waiter: heart.waiter(), config: a.Clusters[run.Cluster]}
 	if s.config == nil {
@@ -107,10 +111,15 @@ func (a *Activities) connected(ctx context.Context, run upgrade.Run, work func(s
 	if err == nil && !run.CloudOnly {
 		s.cluster, err = s.config.Source.Connect()
 	}
-	if err == nil {
-		err = work(s)
+	if err != nil {
+		return classify(ctx, err)
 	}
-	return classify(ctx, err)
+	if s.cluster != nil {
+		var release func()
+		s.view, release = s.config.cache.View(s.cluster, run.ClusterUID)
+		defer release()
+	}
+	return classify(ctx, work(s))
 }
 
 // locked runs work only if the cluster is still the run's, and the run still holds its lock.
@@ -120,7 +129,7 @@ func (a *Activities) locked(ctx context.Context, run upgrade.Run, work func(sess
 		return a.connected(ctx, run, work)
 	}
 	return a.connected(ctx, run, func(s session) (err error) {
-		if s.held, err = s.cluster.Hold(ctx, run); err != nil {
+		if s.held, err = s.view.Hold(ctx, run); err != nil {
 			return err
 		}
 		return work(s)
@@ -136,13 +145,24 @@ func (c *Cluster) checkCloudOnly(run upgrade.Run) error {
 }
 
 // look takes the run's inventory, and misses any control-plane node that has left since the run began.
-func (s session) look(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
-	inv, _, err := s.config.surveyOf(run).Look(ctx, s.cluster, run)
+func (s session) look(ctx context.Context, run upgrade.Run, from survey.Cluster) (upgrade.Inventory, error) {
+	inv, _, err := s.config.surveyOf(run).Look(ctx, from, run)
 	if s.held != nil {
 		inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, s.held.Baseline.MissingMembers(inv)...)
 		inv.NewFaults = s.held.Baseline.NewFaults(inv.ControlPlaneFaults)
 	}
 	return inv, err
+}
+
+// untilChanged is Until for a wait that looks again when one of the topics changes, with a slow timer behind that.
+func (s session) untilChanged(ctx context.Context, topics []feed.Topic, timeout upgrade.Duration, look wait.Look) error {
+	changes, stop, err := s.view.Subscribe(ctx, topics...)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	s.Changes = changes
+	return s.Until(ctx, timeout, look)
 }
 
 func (a *Activities) names() []string { return slices.Sorted(maps.Keys(a.Clusters)) }

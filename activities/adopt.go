@@ -14,7 +14,7 @@ import (
 // adopting runs work only where the config allows adoption. It takes no lock, because the cluster that would hold
 // the lock is about to be stopped.
 func (a *Activities) adopting(ctx context.Context, name string, work func(upgrade.Run, *Cluster, wait.Waiter) error) error {
-	heart := startHeart(ctx)
+	heart := a.startHeart(ctx)
 	defer heart.stop()
 	run, err := a.bind(name, false)
 	if err == nil && a.Clusters[run.Cluster].Adopter == nil {

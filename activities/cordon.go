@@ -10,11 +10,9 @@ import (
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
-
-// decisionLifetime is how long a decision to start a node stands without a second look at the budget.
-const decisionLifetime = 5 * time.Second
 
 // NodeJob is one node's part in a run: the input of the workflow UpgradeNode.
 type NodeJob struct {
@@ -61,12 +59,8 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		if cordoned.Residents, err = drain.ResidentsOf(ctx, s.cluster, pods); err != nil {
 			return err
 		}
-		if time.Since(job.DecidedAt) > decisionLifetime && !job.Surplus {
-			s.config.admission.Lock()
-			defer s.config.admission.Unlock()
-			if err := stillFits(ctx, s, job); err != nil {
-				return err
-			}
+		if err := stillFits(ctx, s, job); err != nil {
+			return err
 		}
 		cordoned.Before, err = s.held.Cordon(ctx, node.Name, pods, cordoned.Residents.Volumes)
 		return err
@@ -93,8 +87,19 @@ func stillWanted(ctx context.Context, s session, job NodeJob, node *corev1.Node)
 	return nil
 }
 
+// stillFits has the last word on the budget, because the decision to start the node came from a cache, and a while ago.
 func stillFits(ctx context.Context, s session, job NodeJob) error {
-	inv, err := s.look(ctx, job.Run)
+	if job.Surplus {
+		return nil
+	}
+	if err := s.held.Claim(ctx, job.Node.Name); err != nil {
+		return err
+	}
+	var from survey.Cluster = s.view
+	if job.Node.Role == upgrade.ControlPlane { // its fellows' pods count too, and a claim says nothing of pods
+		from = s.cluster
+	}
+	inv, err := s.look(ctx, job.Run, from)
 	if err != nil {
 		return err
 	}

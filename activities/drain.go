@@ -6,7 +6,9 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -17,7 +19,7 @@ func (a *Activities) AwaitPods(ctx context.Context, job NodeJob, cordoned Cordon
 		if err != nil {
 			return err
 		}
-		err = s.Until(ctx, job.Run.Policy.Drain.WaitFor.Timeout, d.Unfinished)
+		err = s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.WaitFor.Timeout, d.Unfinished)
 		if upgrade.CauseOf(err) == upgrade.TimedOut && !job.Run.Policy.FailOnDrainError {
 			return nil // Drain evicts the other pods, and then names these
 		}
@@ -33,7 +35,11 @@ func (a *Activities) Drain(ctx context.Context, job NodeJob, cordoned Cordoned) 
 		if err != nil {
 			return err
 		}
-		err = s.Until(ctx, job.Run.Policy.Drain.Timeout, d.Pass)
+		topics, err := s.view.DrainTopics(ctx, job.Node.Name, job.Run.Policy.Drain.Handoff)
+		if err != nil {
+			return err
+		}
+		err = s.untilChanged(ctx, topics, job.Run.Policy.Drain.Timeout, d.Pass)
 		notes = d.Notes
 		for _, note := range notes {
 			activity.GetLogger(ctx).Warn(note, "node", job.Node.Name)

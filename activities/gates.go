@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -23,10 +24,14 @@ func (a *Activities) AwaitReady(ctx context.Context, job NodeJob, began gate.Vit
 		if err == nil && ended.Version == began.Version && ended.BootID == began.BootID {
 			began = ended
 		}
-		return s.Until(ctx, job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		return s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			return updated(ctx, s, job, began)
 		})
 	})
+}
+
+func vitalsOf(job NodeJob) []feed.Topic {
+	return []feed.Topic{kube.OnNode(job.Node.Name), kube.LeaseOf(job.Node.Name)}
 }
 
 func updated(ctx context.Context, s session, job NodeJob, began gate.Vitals) (string, error) {
@@ -54,7 +59,7 @@ type Usable struct {
 func (a *Activities) AwaitUsable(ctx context.Context, job NodeJob, had kube.Traits) (usable Usable, err error) {
 	timeout := job.Run.Policy.ReadyTimeout
 	err = a.locked(ctx, job.Run, func(s session) error {
-		err := s.Until(ctx, timeout, func(ctx context.Context, waited time.Duration) (string, error) {
+		err := s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, timeout, func(ctx context.Context, waited time.Duration) (string, error) {
 			node, err := s.cluster.Node(ctx, job.Node.Name)
 			if err != nil {
 				return "", err
@@ -81,7 +86,7 @@ func (a *Activities) AwaitUsable(ctx context.Context, job NodeJob, had kube.Trai
 // ConfirmStable fails if the node has not stayed up since it showed the vitals. It only reads.
 func (a *Activities) ConfirmStable(ctx context.Context, job NodeJob, then gate.Vitals) error {
 	return a.locked(ctx, job.Run, func(s session) error {
-		return s.Until(ctx, job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		return s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			if err := gate.Steady(ctx, s.cluster, job.Node.Name, then); err != nil {
 				return "", err
 			}
@@ -97,7 +102,15 @@ func (a *Activities) ConfirmStable(ctx context.Context, job NodeJob, then gate.V
 // AwaitWorkloads waits for the workloads that the node displaced to recover. It only reads.
 func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, displaced []kube.Displaced) error {
 	return a.locked(ctx, job.Run, func(s session) error {
-		return s.Until(ctx, job.Run.Policy.ValidationTimeout, func(ctx context.Context, waited time.Duration) (string, error) {
+		// The view must not show the evicted pods as serving. A node that has gone took its pods with it.
+		if err := s.view.CatchUp(ctx, job.Node.Name); err != nil && upgrade.CauseOf(err) != upgrade.NodeGone {
+			return err
+		}
+		topics := []feed.Topic{kube.Flight}
+		for _, d := range displaced {
+			topics = append(topics, d.Topic())
+		}
+		return s.untilChanged(ctx, topics, job.Run.Policy.ValidationTimeout, func(ctx context.Context, waited time.Duration) (string, error) {
 			return gate.Workloads(ctx, s.held, job.Node.Name, displaced, waited)
 		})
 	})
@@ -106,7 +119,10 @@ func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, displaced 
 // ValidateCluster waits out any regression in the node's pool and the control plane. It only reads.
 func (a *Activities) ValidateCluster(ctx context.Context, job NodeJob) error {
 	return a.locked(ctx, job.Run, func(s session) error {
-		return s.Until(ctx, job.Run.Policy.ValidationTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		if err := s.view.CatchUp(ctx, job.Node.Name); err != nil {
+			return err
+		}
+		return s.untilChanged(ctx, []feed.Topic{kube.Trouble}, job.Run.Policy.ValidationTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			node, err := s.cluster.Node(ctx, job.Node.Name)
 			if err != nil {
 				return "", err

@@ -13,8 +13,13 @@ import (
 	"github.com/refit-project/refit/internal/wait"
 )
 
-// HeartbeatInterval is how often an activity heartbeats. It hears of a cancel in the reply.
-const HeartbeatInterval = 500 * time.Millisecond
+// HeartbeatInterval is how often an activity heartbeats. It hears of a cancel in the reply. Each beat is a write to
+// Temporal's database, so with more than 50 activities each beats less often, down to the slowest.
+const (
+	HeartbeatInterval = 500 * time.Millisecond
+	slowestHeartbeat  = 2 * time.Second
+	beatsPerSecond    = 100
+)
 
 // heart heartbeats for as long as an attempt runs, with what the attempt last said it waits for.
 type heart struct {
@@ -23,7 +28,7 @@ type heart struct {
 	stop  func()
 }
 
-func startHeart(ctx context.Context) *heart {
+func (a *Activities) startHeart(ctx context.Context) *heart {
 	var earlier upgrade.Wait
 	_ = activity.GetHeartbeatDetails(ctx, &earlier) // a first attempt has none
 	h := &heart{spent: earlier.Waited.Std()}
@@ -31,14 +36,16 @@ func startHeart(ctx context.Context) *heart {
 
 	stopped := make(chan struct{})
 	h.stop = func() { close(stopped) }
+	a.hearts.Add(1)
 	go func() {
+		defer a.hearts.Add(-1)
 		// This goes on after ctx ends, because a machine's update does, and one slow heartbeat ends ctx.
 		ctx := context.WithoutCancel(ctx)
 		for {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(HeartbeatInterval):
+			case <-time.After(min(max(HeartbeatInterval, time.Duration(a.hearts.Load())*time.Second/beatsPerSecond), slowestHeartbeat)):
 				activity.RecordHeartbeat(ctx, *h.last.Load())
 			}
 		}

@@ -139,7 +139,7 @@ func lockFinding(lock *kube.Lock, holder holder) upgrade.Finding {
 // Unlock removes the run's lock. A repeat finds none, or someone else's, and leaves it at that.
 func (a *Activities) Unlock(ctx context.Context, run upgrade.Run) error {
 	return a.connected(ctx, run, func(s session) error {
-		held, err := s.cluster.Hold(ctx, run)
+		held, err := s.view.Hold(ctx, run)
 		switch {
 		case upgrade.CauseOf(err) == upgrade.LockLost:
 			return nil

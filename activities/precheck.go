@@ -51,7 +51,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	if err != nil {
 		return plan, false, err
 	}
-	inv, nodes, err := surveyor.Look(ctx, s.cluster, run)
+	inv, nodes, err := surveyor.Look(ctx, s.view, run)
 	// The provider's findings say what is wrong with groups that it cannot even list.
 	if upgrade.CauseOf(err) != "" && upgrade.Blocked(cloud) {
 		return precheck.Refusal(run, cloud), false, nil
@@ -65,7 +65,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	if err := checkSelection(run, inv, len(nodes)); err != nil {
 		return plan, false, err
 	}
-	snapshot, err := precheck.Collect(ctx, s.cluster, run, inv, nodes)
+	snapshot, err := precheck.Collect(ctx, s.cluster, s.view, run, inv, nodes)
 	if err != nil {
 		return plan, false, err
 	}

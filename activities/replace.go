@@ -38,10 +38,29 @@ func (s session) nodeOf(ctx context.Context, id string) (*corev1.Node, error) {
 	if s.cluster == nil {
 		return nil, nil
 	}
+	// The view only saves a list. Taking a machine for one with no node would spare it its drain.
+	if seen, err := s.seenNodeOf(ctx, id); err != nil {
+		return nil, err
+	} else if seen != nil {
+		if node, err := s.cluster.Node(ctx, seen.Name); err == nil && node.UID == seen.UID {
+			return node, nil
+		}
+	}
 	nodes, err := s.cluster.Nodes(ctx)
 	for i := range nodes {
 		if s.config.Groups.InstanceID(nodes[i].Spec.ProviderID) == id {
 			return &nodes[i], nil
+		}
+	}
+	return nil, err
+}
+
+// seenNodeOf is nodeOf by the view alone.
+func (s session) seenNodeOf(ctx context.Context, id string) (*corev1.Node, error) {
+	nodes, err := s.view.Nodes(ctx, kube.AnyNode)
+	for _, node := range nodes {
+		if s.config.Groups.InstanceID(node.Spec.ProviderID) == id {
+			return node, nil
 		}
 	}
 	return nil, err
@@ -107,7 +126,7 @@ func (a *Activities) AwaitSuccessor(ctx context.Context, job NodeJob) (next Succ
 			if err != nil || next.ID == "" || job.Run.CloudOnly || job.Node.Role == upgrade.Bastion {
 				return waitingFor, err
 			}
-			node, err := s.nodeOf(ctx, next.ID)
+			node, err := s.seenNodeOf(ctx, next.ID)
 			if node == nil {
 				return cmp.Or(waitingFor, fmt.Sprintf("its successor %s to join the cluster", next.ID)), err
 			}
@@ -137,7 +156,10 @@ func (a *Activities) BeginRemoval(ctx context.Context, job NodeJob, successor st
 			return err
 		}
 		return s.Until(ctx, job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
-			inv, err := s.look(ctx, job.Run)
+			if err := s.catchUpWith(ctx, successor); err != nil {
+				return "", err
+			}
+			inv, err := s.look(ctx, job.Run, s.view)
 			i := slices.IndexFunc(inv.Machines, func(m upgrade.Machine) bool { return m.ID == successor })
 			switch {
 			case err != nil:
@@ -150,6 +172,21 @@ func (a *Activities) BeginRemoval(ctx context.Context, job NodeJob, successor st
 			return "", nil
 		})
 	})
+}
+
+// catchUpWith makes sure that the view shows an instance's node as it is now.
+func (s session) catchUpWith(ctx context.Context, id string) error {
+	if s.view == nil {
+		return nil
+	}
+	node, err := s.seenNodeOf(ctx, id)
+	if node != nil {
+		err = s.view.CatchUp(ctx, node.Name)
+	}
+	if upgrade.CauseOf(err) == upgrade.NodeGone {
+		return upgrade.Failf(upgrade.UpdateFailed, "its successor %s has gone", id)
+	}
+	return err
 }
 
 // RemoveMachine destroys a drained machine, and then deletes its Node.

@@ -21,7 +21,7 @@ func (a *Activities) Retag(ctx context.Context, run upgrade.Run) (retagged Retag
 		if s.config.Tagger == nil {
 			return errors.New("the worker's config no longer has tags for this cluster")
 		}
-		inv, err := s.look(ctx, run)
+		inv, err := s.look(ctx, run, s.cluster)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (a *Activities) RollBack(ctx context.Context, job NodeJob, predecessorGone 
 			return err
 		}
 		if s.cluster != nil {
-			s.held, err = s.cluster.Hold(ctx, job.Run)
+			s.held, err = s.view.Hold(ctx, job.Run)
 		}
 		// A bad image on the only control-plane machine takes the lock down with the API server, and only this brings it back.
 		lost := err != nil && upgrade.CauseOf(err) == "" && activity.GetInfo(ctx).Attempt > lostAPIAttempts

@@ -23,7 +23,10 @@ func (a *Activities) NextMachines(ctx context.Context, run upgrade.Run, state sc
 	err = a.locked(ctx, run, func(s session) error {
 		return s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			next.DecidedAt = time.Now()
-			inv, err := s.look(ctx, run)
+			inv, err := s.look(ctx, run, s.view)
+			if err == nil && !run.CloudOnly {
+				err = s.view.Rank(ctx, &inv)
+			}
 			if err != nil {
 				return "", err
 			}
@@ -42,7 +45,7 @@ func (a *Activities) NextMachines(ctx context.Context, run upgrade.Run, state sc
 // TaintOutdated steers pods away from the workers that are still to come. A repeat finds them tainted.
 func (a *Activities) TaintOutdated(ctx context.Context, run upgrade.Run, state schedule.State) error {
 	return a.locked(ctx, run, func(s session) error {
-		inv, err := s.look(ctx, run)
+		inv, err := s.look(ctx, run, s.view)
 		if err != nil {
 			return err
 		}

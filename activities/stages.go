@@ -30,7 +30,7 @@ func (a *Activities) NextStage(ctx context.Context, run upgrade.Run, phase upgra
 			if err != nil {
 				return "", err
 			}
-			inv, err := s.look(ctx, run)
+			inv, err := s.look(ctx, run, s.cluster)
 			staging = Staging{Pending: pendingIn(run, inv)}
 			i := slices.IndexFunc(stages, func(stage upgrade.Stage) bool { return stage.Phase == phase })
 			if err != nil || i < 0 {
@@ -108,7 +108,7 @@ func (a *Activities) SuspendStage(ctx context.Context, run upgrade.Run, cancelle
 		if err != nil {
 			return err
 		}
-		inv, err := s.look(ctx, run)
+		inv, err := s.look(ctx, run, s.cluster)
 		pending = pendingIn(run, inv)
 		return err
 	})

@@ -12,7 +12,11 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-const pollInterval = 400 * time.Millisecond
+// A worker that is slow to answer is busy, and is asked less often.
+const (
+	pollInterval        = 400 * time.Millisecond
+	longestPollInterval = 3 * time.Second
+)
 
 // startingPhases are those in which a run may yet be refused.
 var startingPhases = []upgrade.Phase{upgrade.PhaseScheduled, upgrade.PhaseLock, upgrade.PhasePrecheck}
@@ -44,6 +48,7 @@ func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error 
 		terminal.Printf(a.stderr, "The upgrade goes on. `refit watch %[1]s` follows it, and `refit cancel %[1]s` stops it.", u.Cluster)
 	}
 	for lost := false; ; {
+		asked := time.Now()
 		status, err := u.Status(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -69,7 +74,7 @@ func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error 
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollInterval):
+		case <-time.After(min(pollInterval+4*time.Since(asked), longestPollInterval)):
 		}
 	}
 }

@@ -18,10 +18,15 @@ import (
 	"github.com/refit-project/refit/internal/logging"
 	"github.com/refit-project/refit/internal/metrics"
 	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/workflows"
 )
 
-const pollers = 8
+const (
+	pollers = 8
+	// activitySlots lets several clusters fill their windows. An activity that finds no slot would hold up a cancel.
+	activitySlots = 20 * upgrade.MaxWindow
+)
 
 // serve works until ctx ends. Upgrades in progress carry on when a worker is next there.
 func serve(ctx context.Context, o options, acts *activities.Activities, log *zap.Logger) error {
@@ -66,11 +71,12 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 
 	fatal := make(chan error, 1)
 	w := worker.New(acts.Temporal, o.taskQueue, worker.Options{
-		Interceptors:                     []interceptor.WorkerInterceptor{workflows.Interceptor()},
-		MaxHeartbeatThrottleInterval:     activities.HeartbeatInterval,
-		MaxConcurrentWorkflowTaskPollers: pollers,
-		MaxConcurrentActivityTaskPollers: pollers,
-		OnFatalError:                     func(err error) { fatal <- err },
+		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval,
+		MaxConcurrentWorkflowTaskPollers:   pollers,
+		MaxConcurrentActivityTaskPollers:   pollers,
+		MaxConcurrentActivityExecutionSize: activitySlots,
+		OnFatalError:                       func(err error) { fatal <- err },
 	})
 	workflows.Register(w)
 	w.RegisterActivity(acts)

@@ -37,6 +37,6 @@ func (c liveCluster) OldestAPIServer(ctx context.Context) (upgrade.Version, erro
 	if err != nil {
 		return upgrade.Version{}, err
 	}
-	inv, _, err := cluster.Inventory(ctx, upgrade.Run{})
-	return inv.OldestAPIServer(), err
+	versions, err := cluster.APIServers(ctx)
+	return upgrade.Inventory{APIServers: versions}.OldestAPIServer(), err
 }

@@ -24,8 +24,6 @@ type Baseline struct {
 	Lacking map[string]int `json:"lacking,omitempty"`
 	// FaultyMembers are the control-plane nodes that had faults. An empty name is the control plane as a whole.
 	FaultyMembers []string `json:"faultyMembers,omitempty"`
-	// CriticalNamespaces hold the critical pods, so that validation need not list every pod.
-	CriticalNamespaces []string `json:"criticalNamespaces,omitempty"`
 	// ControlPlane names the control-plane nodes, so that one whose Node is deleted is still missed.
 	ControlPlane []string `json:"controlPlane,omitempty"`
 }
@@ -85,7 +83,7 @@ func (h *Held) RecordBaseline(ctx context.Context) error {
 }
 
 func (h *Held) takeBaseline(ctx context.Context) (Baseline, error) {
-	baseline := Baseline{Unready: map[string]int{}, Lacking: map[string]int{}, CriticalNamespaces: []string{metav1.NamespaceSystem}}
+	baseline := Baseline{Unready: map[string]int{}, Lacking: map[string]int{}}
 	inv, nodes, err := h.Inventory(ctx, h.Run)
 	if err != nil {
 		return baseline, err
@@ -102,16 +100,12 @@ func (h *Held) takeBaseline(ctx context.Context) (Baseline, error) {
 		}
 	}
 
-	pods, err := h.AllPods(ctx)
+	pods, err := h.View.AllPods(ctx)
 	if err != nil {
 		return baseline, err
 	}
 	serving := map[string]int{}
-	for i := range pods {
-		pod := &pods[i]
-		if Critical(pod) && !slices.Contains(baseline.CriticalNamespaces, pod.Namespace) {
-			baseline.CriticalNamespaces = append(baseline.CriticalNamespaces, pod.Namespace)
-		}
+	for _, pod := range pods {
 		if Serving(pod) {
 			serving[HealthKey(pod)]++
 		} else if LongRunning(pod) {

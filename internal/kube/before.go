@@ -91,7 +91,7 @@ func (h *Held) TraitsOf(node *corev1.Node, pods []corev1.Pod) Traits {
 }
 
 // displacedBy lists the workloads that will have to replace pods if these go.
-func (c *Cluster) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced, error) {
+func (v *View) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced, error) {
 	var displaced []Displaced
 	for i := range pods {
 		workload := WorkloadOf(&pods[i])
@@ -104,7 +104,7 @@ func (c *Cluster) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displac
 		}
 		entry := Displaced{Workload: workload, Pods: 1}
 		if !workload.hasReplicas() {
-			siblings, err := c.podsOf(ctx, workload, nil)
+			siblings, _, err := v.Members(ctx, entry)
 			if err != nil {
 				return nil, err
 			}

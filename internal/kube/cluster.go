@@ -1,7 +1,7 @@
 // Package kube reads a cluster, and makes and undoes refit's marks on it.
 //
-// Every read goes to the API server, and every error from it is returned as it came: an error never
-// means "no such node" or "no pods".
+// A Cluster reads from the API server, and a View from a cache. Every error is returned as it came: an error
+// never means "no such node" or "no pods".
 package kube
 
 import (
@@ -115,13 +115,10 @@ func IsNotFound(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
-// Nodes lists every node, in name order.
+// Nodes lists every node, trimmed and in name order.
 func (c *Cluster) Nodes(ctx context.Context) ([]corev1.Node, error) {
-	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
-	}
-	return list.Items, nil
+	nodes, _, err := nodeKind.List(ctx, c.Client)
+	return Values(nodes), err
 }
 
 // Pods lists pods. An empty namespace means all of them.
@@ -133,12 +130,21 @@ func (c *Cluster) Pods(ctx context.Context, namespace string, options metav1.Lis
 	return list.Items, nil
 }
 
-// AllPods lists every pod of the cluster.
-func (c *Cluster) AllPods(ctx context.Context) ([]corev1.Pod, error) {
-	return c.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{})
+// PodsOn lists the pods of one node, by which the API server indexes them.
+func (c *Cluster) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := c.listPodsOn(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
 }
 
-// PodsOn lists the pods of one node.
-func (c *Cluster) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	return c.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+func (c *Cluster) listPodsOn(ctx context.Context, node string) (*corev1.PodList, error) {
+	list, err := c.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode(node)})
+	if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	return list, nil
 }
+
+func onNode(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,20 +23,18 @@ const (
 	ComponentEtcd      = "etcd"
 )
 
+// componentNames maps the values of the labels component and k8s-app.
+var componentNames = map[string]string{
+	ComponentAPIServer: ComponentAPIServer, ComponentEtcd: ComponentEtcd,
+	"etcd-manager-main": ComponentEtcd, "etcd-manager-events": ComponentEtcd, // kops
+}
+
 // ComponentOf names the control-plane component that a pod runs, or returns "".
 func ComponentOf(pod *corev1.Pod) string {
 	if pod.Namespace != metav1.NamespaceSystem || Finished(pod) {
 		return ""
 	}
-	for _, name := range []string{pod.Labels["component"], pod.Labels["k8s-app"]} {
-		switch name {
-		case ComponentAPIServer, ComponentEtcd:
-			return name
-		case "etcd-manager-main", "etcd-manager-events": // kops
-			return ComponentEtcd
-		}
-	}
-	return ""
+	return cmp.Or(componentNames[pod.Labels["component"]], componentNames[pod.Labels["k8s-app"]])
 }
 
 // ServerVersion asks whichever API server answers.
@@ -51,43 +50,75 @@ func (c *Cluster) ServerVersion(ctx context.Context) (upgrade.Version, error) {
 	return upgrade.ParseVersion(info.GitVersion)
 }
 
-// inspectControlPlane fills in the API servers' versions and the control plane's faults.
-func (c *Cluster) inspectControlPlane(ctx context.Context, inv *upgrade.Inventory, nodes []corev1.Node) error {
+// server is what the API server that answers says of itself.
+type server struct {
+	version upgrade.Version
+	faults  []upgrade.Fault
+}
+
+func (c *Cluster) askServer(ctx context.Context) (s server, err error) {
+	if s.version, err = c.ServerVersion(ctx); err != nil {
+		return s, err
+	}
+	body, err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").DoRaw(ctx)
+	if apierrors.IsInternalError(err) {
+		s.faults = []upgrade.Fault{{Text: "the API server is not ready: " + failedChecks(body)}}
+	} else if err != nil {
+		return s, fmt.Errorf("asking the API server whether it is ready: %w", err)
+	}
+	return s, nil
+}
+
+// componentPods asks by label, because kube-system also holds several pods for each node.
+func (c *Cluster) componentPods(ctx context.Context) (found []*corev1.Pod, err error) {
+	names := strings.Join(slices.Sorted(maps.Keys(componentNames)), ",")
+	for _, selector := range []string{"component in (%[1]s)", "k8s-app in (%[1]s),component notin (%[1]s)"} {
+		pods, err := c.Pods(ctx, metav1.NamespaceSystem, metav1.ListOptions{LabelSelector: fmt.Sprintf(selector, names)})
+		if err != nil {
+			return nil, err
+		}
+		for i := range pods {
+			found = append(found, &pods[i])
+		}
+	}
+	return found, nil
+}
+
+// APIServers is the part of an Inventory that needs no list of the nodes.
+func (c *Cluster) APIServers(ctx context.Context) ([]upgrade.Version, error) {
 	answering, err := c.ServerVersion(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	pods, err := c.Pods(ctx, metav1.NamespaceSystem, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return ComponentOf(&pod) == "" })
+	pods, err := c.componentPods(ctx)
+	return append(apiServerVersions(pods), answering), err
+}
 
-	inv.APIServers = append([]upgrade.Version{answering}, apiServerVersions(pods)...)
-	for _, m := range inv.Machines {
-		if m.Role == upgrade.ControlPlane && m.Health != upgrade.Healthy {
+// inspectControlPlane fills in the API servers' versions and the control plane's faults.
+func inspectControlPlane(inv *upgrade.Inventory, server server, nodes []corev1.Node, pods []*corev1.Pod) {
+	inv.APIServers = append([]upgrade.Version{server.version}, apiServerVersions(pods)...)
+	var members []*corev1.Node
+	for i, m := range inv.Machines {
+		if m.Role != upgrade.ControlPlane {
+			continue
+		}
+		members = append(members, &nodes[i])
+		if m.Health != upgrade.Healthy {
 			inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, upgrade.Fault{Node: m.Name, Text: fmt.Sprintf("%s is %s", m.Name, m.Health)})
 		}
 	}
 	inv.ControlPlaneFaults = slices.Concat(inv.ControlPlaneFaults,
-		componentFaults(ComponentAPIServer, pods, nodes, servesAPI),
-		componentFaults(ComponentEtcd, pods, nodes, etcdHosts(nodes)))
-
-	body, err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").DoRaw(ctx)
-	if apierrors.IsInternalError(err) {
-		inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, upgrade.Fault{Text: "the API server is not ready: " + failedChecks(body)})
-	} else if err != nil {
-		return fmt.Errorf("asking the API server whether it is ready: %w", err)
-	}
-	return nil
+		componentFaults(ComponentAPIServer, pods, members, servesAPI),
+		componentFaults(ComponentEtcd, pods, members, etcdHosts(members)),
+		server.faults)
 }
 
 // apiServerVersions reads image tags, because a load balancer shows only one server's version.
-func apiServerVersions(pods []corev1.Pod) []upgrade.Version {
+func apiServerVersions(pods []*corev1.Pod) []upgrade.Version {
 	var versions []upgrade.Version
 	for i := range pods {
 		for _, container := range pods[i].Spec.Containers {
-			if ComponentOf(&pods[i]) != ComponentAPIServer || container.Name != ComponentAPIServer && len(pods[i].Spec.Containers) > 1 {
+			if ComponentOf(pods[i]) != ComponentAPIServer || container.Name != ComponentAPIServer && len(pods[i].Spec.Containers) > 1 {
 				continue
 			}
 			image, _, _ := strings.Cut(container.Image, "@")
@@ -101,9 +132,9 @@ func apiServerVersions(pods []corev1.Pod) []upgrade.Version {
 }
 
 // etcdHosts is the nodes with the etcd role or, where none has it, the control-plane nodes.
-func etcdHosts(nodes []corev1.Node) func(*corev1.Node) bool {
+func etcdHosts(nodes []*corev1.Node) func(*corev1.Node) bool {
 	hasRole := func(node *corev1.Node) bool { return hasLabel(node, labelRoleEtcd) }
-	if slices.ContainsFunc(nodes, func(node corev1.Node) bool { return hasRole(&node) }) {
+	if slices.ContainsFunc(nodes, hasRole) {
 		return hasRole
 	}
 	return func(node *corev1.Node) bool {
@@ -113,11 +144,10 @@ func etcdHosts(nodes []corev1.Node) func(*corev1.Node) bool {
 
 // componentFaults holds every host to a component once any pod shows it: a member that is absent is
 // no healthier than one that is unready.
-func componentFaults(component string, pods []corev1.Pod, nodes []corev1.Node, isHost func(*corev1.Node) bool) []upgrade.Fault {
+func componentFaults(component string, pods []*corev1.Pod, nodes []*corev1.Node, isHost func(*corev1.Node) bool) []upgrade.Fault {
 	var faults []upgrade.Fault
 	shown := map[string]bool{}
-	for i := range pods {
-		pod := &pods[i]
+	for _, pod := range pods {
 		if ComponentOf(pod) != component {
 			continue
 		}
@@ -127,7 +157,7 @@ func componentFaults(component string, pods []corev1.Pod, nodes []corev1.Node, i
 		}
 	}
 	for i := range nodes {
-		if name := nodes[i].Name; len(shown) > 0 && isHost(&nodes[i]) && !shown[name] {
+		if name := nodes[i].Name; len(shown) > 0 && isHost(nodes[i]) && !shown[name] {
 			faults = append(faults, upgrade.Fault{Node: name, Text: fmt.Sprintf("%s has no %s pod", name, component)})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,10 +16,19 @@ import (
 // Unlike the cordon of any other broken node, this one is lifted if the node is given back.
 const cordonForRetry = "retry"
 
+// Claim marks a node as about to be cordoned. The view shows this write before it answers again, and so every
+// change to any node until now, other claims included: what it then says of the budget is not stale.
+func (h *Held) Claim(ctx context.Context, name string) error {
+	return h.editNode(ctx, name, func(node *corev1.Node) error {
+		setMark(node, markClaimed, time.Now().UTC().Format(time.RFC3339Nano)) // so that a repeat writes too
+		return nil
+	})
+}
+
 // Cordon takes a node out of scheduling and out of external load balancers. Pods are those on it now,
 // and volumes theirs.
 func (h *Held) Cordon(ctx context.Context, name string, pods []corev1.Pod, volumes []string) (Before, error) {
-	displaced, err := h.displacedBy(ctx, pods)
+	displaced, err := h.View.displacedBy(ctx, pods)
 	if err != nil {
 		return Before{}, err
 	}
@@ -26,6 +36,7 @@ func (h *Held) Cordon(ctx context.Context, name string, pods []corev1.Pod, volum
 	err = h.editNode(ctx, name, func(node *corev1.Node) error {
 		before = Before{UID: node.UID, Displaced: slices.Clone(displaced), Volumes: volumes, Traits: h.TraitsOf(node, pods)}
 		before.carryOver(node)
+		delete(node.Annotations, markClaimed)
 		if Broken(node) {
 			cordon(node, cordonForRetry)
 		} else {
@@ -125,6 +136,7 @@ func cordon(node *corev1.Node, mark string) {
 
 // release undoes a cordon, except that a broken node keeps it.
 func release(node *corev1.Node) {
+	delete(node.Annotations, markClaimed)
 	unexclude(node)
 	// A mark that has outlived its cordon must go too, or it would claim the next person's.
 	if !Broken(node) || !node.Spec.Unschedulable || node.Annotations[markCordoned] == cordonForRetry {

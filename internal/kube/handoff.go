@@ -36,14 +36,15 @@ func (h *Held) BeginHandoff(ctx context.Context, pod *corev1.Pod) error {
 // UndoHandoffs gives released pods back to their ReplicaSets, which then drop the copy that is not
 // needed. An empty node means all nodes.
 func (h *Held) UndoHandoffs(ctx context.Context, node string) (undone int, err error) {
-	pods, err := h.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{LabelSelector: markHandoff})
+	options := metav1.ListOptions{LabelSelector: markHandoff}
+	if node != "" {
+		options.FieldSelector = onNode(node)
+	}
+	pods, err := h.Pods(ctx, metav1.NamespaceAll, options)
 	if err != nil {
 		return 0, err
 	}
 	for i := range pods {
-		if node != "" && pods[i].Spec.NodeName != node {
-			continue
-		}
 		err := h.EditPod(ctx, &pods[i], func(pod *corev1.Pod) {
 			pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = pod.Labels[markHandoff]
 			delete(pod.Labels, markHandoff)

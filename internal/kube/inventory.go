@@ -2,11 +2,9 @@ package kube
 
 import (
 	"context"
-	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -14,23 +12,33 @@ import (
 // Inventory takes one live look at the nodes and the control plane. It also returns the nodes
 // themselves, in the order of the machines.
 func (c *Cluster) Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
-	var inv upgrade.Inventory
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
-		return inv, nil, err
+		return upgrade.Inventory{}, nil, err
 	}
-	list, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
+	list, _, err := leaseKind.List(ctx, c.Client)
 	if err != nil {
-		return inv, nil, fmt.Errorf("listing node leases: %w", err)
+		return upgrade.Inventory{}, nil, err
 	}
 	leases := map[string]*coordinationv1.Lease{}
-	for i := range list.Items {
-		leases[list.Items[i].Name] = &list.Items[i]
+	for _, lease := range list {
+		leases[lease.Name] = lease
 	}
+	server, err := c.askServer(ctx)
+	if err != nil {
+		return upgrade.Inventory{}, nil, err
+	}
+	pods, err := c.componentPods(ctx)
+	return inventoryOf(run, server, nodes, func(node string) *coordinationv1.Lease { return leases[node] }, pods), nodes, err
+}
+
+func inventoryOf(run upgrade.Run, server server, nodes []corev1.Node, leaseOf func(string) *coordinationv1.Lease, components []*corev1.Pod) upgrade.Inventory {
+	inv := upgrade.Inventory{Machines: make([]upgrade.Machine, len(nodes))}
 	for i := range nodes {
-		inv.Machines = append(inv.Machines, MachineOf(run, &nodes[i], leases[nodes[i].Name]))
+		inv.Machines[i] = MachineOf(run, &nodes[i], leaseOf(nodes[i].Name))
 	}
-	return inv, nodes, c.inspectControlPlane(ctx, &inv, nodes)
+	inspectControlPlane(&inv, server, nodes, components)
+	return inv
 }
 
 // MachineOf describes a node to the scheduler.
@@ -45,6 +53,7 @@ func MachineOf(run upgrade.Run, node *corev1.Node, lease *coordinationv1.Lease) 
 		Ignored:         Ignored(node),
 		Cordoned:        node.Spec.Unschedulable,
 		CordonedByOther: node.Spec.Unschedulable && !marked(node, markCordoned),
+		Claimed:         marked(node, markClaimed),
 		Tainted:         softTainted(node),
 		Done:            node.Annotations[markDone] == run.ID,
 	}
@@ -55,20 +64,4 @@ func MachineOf(run upgrade.Run, node *corev1.Node, lease *coordinationv1.Lease) 
 		m.Turn = upgrade.TurnDeferred
 	}
 	return m
-}
-
-// LateTurns maps the nodes that should go late, because of the pods on them, to their turns.
-func LateTurns(pods []corev1.Pod) map[string]upgrade.Turn {
-	turns := map[string]upgrade.Turn{}
-	for i := range pods {
-		pod, node := &pods[i], pods[i].Spec.NodeName
-		switch {
-		case !Movable(pod):
-		case RunsRefit(pod):
-			turns[node] = upgrade.TurnHostsRefit
-		case AsksNotToBeDisturbed(pod):
-			turns[node] = max(turns[node], upgrade.TurnSensitive)
-		}
-	}
-	return turns
 }

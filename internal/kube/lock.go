@@ -72,14 +72,16 @@ func (c *Cluster) Confirm(ctx context.Context, run upgrade.Run) error {
 // Held is a cluster whose lock a run has just been seen to hold. Only a Held cluster can be changed.
 type Held struct {
 	*Cluster
-	Run upgrade.Run
+	View *View
+	Run  upgrade.Run
 	// Baseline is what was already unhealthy when the run began.
 	Baseline Baseline
 	lock     *corev1.ConfigMap
 }
 
 // Hold checks the cluster's identity, and that the run holds its lock.
-func (c *Cluster) Hold(ctx context.Context, run upgrade.Run) (*Held, error) {
+func (v *View) Hold(ctx context.Context, run upgrade.Run) (*Held, error) {
+	c := v.cluster
 	if err := c.Confirm(ctx, run); err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func (c *Cluster) Hold(ctx context.Context, run upgrade.Run) (*Held, error) {
 	case lock.UpgradeID != run.ID:
 		return nil, upgrade.Failf(upgrade.LockLost, "this upgrade lost its lock to %s (%s)", lock.UpgradeID, lock.WorkflowID)
 	}
-	held := &Held{Cluster: c, Run: run, lock: lock.object}
+	held := &Held{Cluster: c, View: v, Run: run, lock: lock.object}
 	if baseline, recorded := lock.object.Data[keyBaseline]; recorded {
 		if err := json.Unmarshal([]byte(baseline), &held.Baseline); err != nil {
 			return nil, fmt.Errorf("reading the baseline in the lock: %w", err)

@@ -26,6 +26,7 @@ const (
 
 // The marks on a node. All but the taint are annotations, each written with the change that it records.
 const (
+	markClaimed   = "refit.dev/claimed"                      // the node is about to be cordoned, if the budget still allows
 	markCordoned  = "refit.dev/cordoned"                     // the cordon is refit's
 	markExcluded  = "refit.dev/excluded-from-load-balancers" // so is the exclusion label
 	markBefore    = "refit.dev/before"                       // the node is in flight; holds a Before
@@ -70,11 +71,12 @@ func (h *Held) editNode(ctx context.Context, name string, change func(*corev1.No
 		}
 		patch, err := guardedPatch(old, node)
 		if err == nil {
-			_, err = h.Client.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+			node, err = h.Client.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 		}
 		if err != nil {
 			return fmt.Errorf("patching node %s: %w", name, err)
 		}
+		h.View.nodes.Expect(node.ResourceVersion)
 		return nil
 	})
 }

@@ -21,23 +21,23 @@ type Permission struct {
 // Permissions lists what the worker must be allowed to do, for the pre-checks and for the run itself.
 func Permissions(run upgrade.Run) []Permission {
 	policy := run.Policy
-	read := []string{"get", "list"}
+	read, follow := []string{"get", "list"}, []string{"list", "watch"}
 	permissions := []Permission{
 		{Resource: "namespaces", Verbs: read},
-		{Resource: "nodes", Verbs: []string{"get", "list", "patch"}},
-		{Resource: "pods", Verbs: []string{"list"}},
+		{Resource: "nodes", Verbs: []string{"get", "list", "watch", "patch"}},
+		{Resource: "pods", Verbs: follow},
 		{Resource: "pods/eviction", Verbs: []string{"create"}},
 		{Resource: "persistentvolumeclaims", Verbs: read},
 		{Resource: "services", Verbs: []string{"list"}},
 		{Resource: "persistentvolumes", Verbs: []string{"list"}},
 		{Resource: "configmaps", Verbs: []string{"create"}, Namespace: metav1.NamespaceSystem},
 		{Resource: "configmaps", Verbs: []string{"get", "update", "delete"}, Namespace: metav1.NamespaceSystem, Name: LockName},
-		{Group: "coordination.k8s.io", Resource: "leases", Verbs: read, Namespace: corev1.NamespaceNodeLease},
+		{Group: "coordination.k8s.io", Resource: "leases", Verbs: []string{"get", "list", "watch"}, Namespace: corev1.NamespaceNodeLease},
 		{Group: "apps", Resource: "daemonsets", Verbs: read},
 		{Group: "apps", Resource: "deployments", Verbs: read},
 		{Group: "apps", Resource: "replicasets", Verbs: read},
 		{Group: "apps", Resource: "statefulsets", Verbs: read},
-		{Group: "policy", Resource: "poddisruptionbudgets", Verbs: []string{"list"}},
+		{Group: "policy", Resource: "poddisruptionbudgets", Verbs: follow},
 		{Group: "storage.k8s.io", Resource: "volumeattachments", Verbs: []string{"list"}},
 		{Group: "discovery.k8s.io", Resource: "endpointslices", Verbs: []string{"list"}},
 		{Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations", Verbs: []string{"list"}},

@@ -14,6 +14,8 @@ import (
 // SafeToEvict is the cluster autoscaler's annotation, whose values are "true" and "false".
 const SafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
+const doNotDisrupt = "karpenter.sh/do-not-disrupt"
+
 // PodName is NAMESPACE/NAME.
 func PodName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
@@ -40,7 +42,7 @@ func Mirror(pod *corev1.Pod) bool {
 
 // Daemon reports whether the pod belongs to one of Kubernetes's own DaemonSets.
 func Daemon(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
+	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.Kind == "DaemonSet" && owner.APIVersion == appsv1.SchemeGroupVersion.String()
 }
 
@@ -62,7 +64,7 @@ func ToleratesCordon(pod *corev1.Pod) bool {
 
 // AsksNotToBeDisturbed reports whether the pod tells autoscalers to leave its node alone.
 func AsksNotToBeDisturbed(pod *corev1.Pod) bool {
-	return pod.Annotations[SafeToEvict] == "false" || pod.Annotations["karpenter.sh/do-not-disrupt"] == "true"
+	return pod.Annotations[SafeToEvict] == "false" || pod.Annotations[doNotDisrupt] == "true"
 }
 
 // RunsRefit reports whether the upgrade itself depends on the pod.
@@ -87,6 +89,10 @@ func Claims(pod *corev1.Pod) []string {
 
 // Covers reports whether the disruption budget selects the pod.
 func Covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	// Most budgets of a namespace are ruled out here, without the cost of parsing their selectors.
+	if budget.Spec.Selector != nil && !labels.ValidatedSetSelector(budget.Spec.Selector.MatchLabels).Matches(labels.Set(pod.Labels)) {
+		return false
+	}
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	return err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels))
 }

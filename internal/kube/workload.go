@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,7 +34,7 @@ func WorkloadOf(pod *corev1.Pod) Workload {
 	if deployment, handedOff := pod.Annotations[markHandoffFrom]; handedOff {
 		return Workload{KindDeployment, pod.Namespace, deployment}
 	}
-	owner := metav1.GetControllerOf(pod)
+	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || Mirror(pod) {
 		return Workload{KindPod, pod.Namespace, pod.Name}
 	}
@@ -57,42 +56,33 @@ func (w Workload) hasReplicas() bool {
 
 // Members returns a workload's long-running pods, and how many it should have. It counts pods because
 // an owner's status still shows the old count just after an eviction.
-func (c *Cluster) Members(ctx context.Context, d Displaced) (pods []corev1.Pod, wanted int, err error) {
-	if !d.hasReplicas() {
-		pods, err = c.podsOf(ctx, d.Workload, nil)
-		return pods, d.Size, err
+func (v *View) Members(ctx context.Context, d Displaced) (pods []*corev1.Pod, wanted int, err error) {
+	wanted = d.Size
+	if d.hasReplicas() {
+		replicas, err := v.cluster.replicasOf(ctx, d.Workload)
+		if IsNotFound(err) {
+			return nil, 0, nil
+		}
+		if err != nil {
+			return nil, 0, fmt.Errorf("reading %s: %w", d.Workload, err)
+		}
+		wanted = int(*replicas)
 	}
-	replicas, selector, err := c.specOf(ctx, d.Workload)
-	if IsNotFound(err) {
-		return nil, 0, nil
-	}
-	if err != nil {
-		return nil, 0, fmt.Errorf("reading %s: %w", d.Workload, err)
-	}
-	pods, err = c.podsOf(ctx, d.Workload, selector)
-	return pods, int(*replicas), err
+	pods, err = v.Pods(ctx, d.Topic())
+	return keep(pods, LongRunning), wanted, err
 }
 
-func (c *Cluster) specOf(ctx context.Context, w Workload) (replicas *int32, selector *metav1.LabelSelector, err error) {
+func (c *Cluster) replicasOf(ctx context.Context, w Workload) (*int32, error) {
 	apps := c.Client.AppsV1()
 	switch w.Kind {
 	case KindDeployment:
 		deployment, err := apps.Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return deployment.Spec.Replicas, deployment.Spec.Selector, err
+		return deployment.Spec.Replicas, err
 	case KindStatefulSet:
 		set, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return set.Spec.Replicas, set.Spec.Selector, err
+		return set.Spec.Replicas, err
 	default:
 		set, err := apps.ReplicaSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return set.Spec.Replicas, set.Spec.Selector, err
+		return set.Spec.Replicas, err
 	}
-}
-
-func (c *Cluster) podsOf(ctx context.Context, w Workload, selector *metav1.LabelSelector) ([]corev1.Pod, error) {
-	var options metav1.ListOptions
-	if selector != nil {
-		options.LabelSelector = metav1.FormatLabelSelector(selector)
-	}
-	pods, err := c.Pods(ctx, w.Namespace, options)
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return WorkloadOf(&pod) != w || !LongRunning(&pod) }), err
 }

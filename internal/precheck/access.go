@@ -35,7 +35,7 @@ func Access(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (findin
 	finding := blocker(upgrade.CheckRBAC, "the worker is not allowed to "+strings.Join(names, ", "),
 		"grant these to the user or service account that the worker connects as", objects...)
 
-	canRead = !slices.ContainsFunc(missing, func(r right) bool { return r.Verb == "get" || r.Verb == "list" })
+	canRead = !slices.ContainsFunc(missing, func(r right) bool { return r.Verb == "get" || r.Verb == "list" || r.Verb == "watch" })
 	if !canRead {
 		run.SkipChecks, run.Policy.Waivers = nil, nil
 		finding.Advice += "; the other checks cannot run until it may read, so this cannot be waived"

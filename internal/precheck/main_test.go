@@ -133,11 +133,17 @@ func planAs(ctx context.Context, kubeconfig string, run upgrade.Run) (upgrade.Pl
 	if err != nil || !canRead {
 		return upgrade.Plan{Findings: access}, err
 	}
-	inv, nodes, err := cluster.Inventory(ctx, run)
+	uid, err := cluster.UID(ctx)
 	if err != nil {
 		return upgrade.Plan{}, err
 	}
-	snapshot, err := Collect(ctx, cluster, run, inv, nodes)
+	view, release := new(kube.Cache).View(cluster, uid)
+	defer release()
+	inv, nodes, err := view.Inventory(ctx, run)
+	if err != nil {
+		return upgrade.Plan{}, err
+	}
+	snapshot, err := Collect(ctx, cluster, view, run, inv, nodes)
 	if err != nil {
 		return upgrade.Plan{}, err
 	}

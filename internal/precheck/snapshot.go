@@ -51,7 +51,7 @@ type Snapshot struct {
 }
 
 // Collect lists each kind once. A cloud-only run has no cluster, and nothing to list.
-func Collect(ctx context.Context, cluster *kube.Cluster, run upgrade.Run, inv upgrade.Inventory, nodes []corev1.Node) (*Snapshot, error) {
+func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run upgrade.Run, inv upgrade.Inventory, nodes []corev1.Node) (*Snapshot, error) {
 	rules, err := drain.NewRules(run.Policy.Drain)
 	if err != nil {
 		return nil, upgrade.Failf(upgrade.BadRequest, "drain.waitFor: %v", err)
@@ -64,7 +64,11 @@ func Collect(ctx context.Context, cluster *kube.Cluster, run upgrade.Run, inv up
 	core, apps, admission := client.CoreV1(), client.AppsV1(), client.AdmissionregistrationV1()
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(list(ctx, "pods", core.Pods(all), &s.pods))
+	group.Go(func() error {
+		pods, err := view.AllPods(ctx)
+		s.pods.Items = kube.Values(pods)
+		return err
+	})
 	group.Go(list(ctx, "disruption budgets", client.PolicyV1().PodDisruptionBudgets(all), &s.budgets))
 	group.Go(list(ctx, "deployments", apps.Deployments(all), &s.deployments))
 	group.Go(list(ctx, "stateful sets", apps.StatefulSets(all), &s.statefulSets))

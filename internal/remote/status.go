@@ -16,7 +16,7 @@ import (
 )
 
 // detailedNodes is how many of the nodes in flight, oldest first, are asked what they wait for.
-const detailedNodes = 50
+const detailedNodes = 20
 
 // FirstStatus is Status for a command that will not ask again. Just after a crash, a run cannot answer until the
 // dead worker's task has timed out, so it gets longer if a worker is there.

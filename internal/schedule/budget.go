@@ -52,27 +52,25 @@ type budget struct {
 	limits Limits
 	down   map[string]upgrade.Machine
 	byPool map[string]int
-	// surging has the pool of each worker that an extra one stands in for.
-	surging []string
+	// surging counts the workers that an extra one stands in for.
+	surging       int
+	surgingByPool map[string]int
 }
 
 func newBudget(policy upgrade.Policy, inv upgrade.Inventory, state State) *budget {
-	b := &budget{limits: LimitsOf(policy, inv), down: map[string]upgrade.Machine{}, byPool: map[string]int{}}
-	unseen := slices.Concat(state.InFlight, state.Failed)
+	b := &budget{limits: LimitsOf(policy, inv), down: map[string]upgrade.Machine{}, byPool: map[string]int{}, surgingByPool: map[string]int{}}
+	unseen := state.started()
 	for _, m := range inv.Machines {
-		holdsSlot := slices.Contains(unseen, m.Name)
-		surged := slices.ContainsFunc(state.Replacing, func(s Start) bool { return s.Surge && s.ID == m.ID })
-		if holdsSlot && surged {
-			b.surging = append(b.surging, m.Pool)
+		holdsSlot := unseen.Has(m.Name)
+		if holdsSlot && slices.ContainsFunc(state.Replacing, func(s Start) bool { return s.Surge && s.ID == m.ID }) {
+			b.surge(m)
 		} else if isWorker(m) && holdsSlot || counts(m) && m.OutOfService() {
 			b.take(m)
 		}
-		if holdsSlot {
-			unseen = slices.DeleteFunc(unseen, func(name string) bool { return name == m.Name })
-		}
+		unseen.Delete(m.Name)
 	}
 	// An update may delete its Node for a while. Its pool is then unknown, so it counts against each.
-	for _, name := range unseen {
+	for name := range unseen {
 		b.down[name] = upgrade.Machine{Name: name, Health: upgrade.Unreachable}
 		for pool := range b.limits.Pools {
 			b.byPool[pool]++
@@ -99,8 +97,12 @@ func (b *budget) canSurge(m upgrade.Machine) bool {
 
 // allowsSurge reports whether an extra machine may be launched now, so that this one costs nothing.
 func (b *budget) allowsSurge(m upgrade.Machine) bool {
-	inPool := len(slices.DeleteFunc(slices.Clone(b.surging), func(pool string) bool { return pool != m.Pool }))
-	return b.canSurge(m) && b.holds(m.Pool) && len(b.surging) < b.limits.Surge && inPool < b.limits.PoolSurges[m.Pool]
+	return b.canSurge(m) && b.holds(m.Pool) && b.surging < b.limits.Surge && b.surgingByPool[m.Pool] < b.limits.PoolSurges[m.Pool]
+}
+
+func (b *budget) surge(m upgrade.Machine) {
+	b.surging++
+	b.surgingByPool[m.Pool]++
 }
 
 func (b *budget) take(m upgrade.Machine) {

@@ -29,6 +29,10 @@ var traits = map[string]func(*upgrade.Machine){
 	"broken":      func(m *upgrade.Machine) { m.Turn, m.Cordoned = upgrade.TurnBroken, true },
 	"sensitive":   func(m *upgrade.Machine) { m.Turn = upgrade.TurnSensitive },
 	"deferred":    func(m *upgrade.Machine) { m.Turn = upgrade.TurnDeferred },
+	"claimed":     func(m *upgrade.Machine) { m.Claimed = true },
+	"web":         func(m *upgrade.Machine) { m.Disrupts = map[string]int{"web": 1} },
+	"api":         func(m *upgrade.Machine) { m.Disrupts = map[string]int{"api": 1} },
+	"shut":        func(m *upgrade.Machine) { m.Disrupts = map[string]int{"shut": 1} },
 	"east":        func(m *upgrade.Machine) { m.Topology = "east" },
 	"west":        func(m *upgrade.Machine) { m.Topology = "west" },
 }
@@ -56,7 +60,7 @@ func machine(name string) upgrade.Machine {
 }
 
 func inventory(machines []upgrade.Machine) upgrade.Inventory {
-	inv := upgrade.Inventory{Machines: machines, APIServers: []upgrade.Version{target}}
+	inv := upgrade.Inventory{Machines: machines, APIServers: []upgrade.Version{target}, Disruptions: map[string]int{"web": 1, "api": 1, "shut": 0}}
 	for _, m := range machines {
 		if m.Role == upgrade.ControlPlane && m.Health != upgrade.Healthy {
 			inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, upgrade.Fault{Node: m.Name, Text: m.Name + " is " + string(m.Health)})

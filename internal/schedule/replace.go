@@ -15,6 +15,9 @@ func (s State) succeeds(m upgrade.Machine) bool {
 // withStandIns shows each replacement as one machine, whether the old one, the new one, both or neither exist
 // just now, and shows what a group has failed to launch as machines that are down.
 func withStandIns(inv upgrade.Inventory, state State) upgrade.Inventory {
+	if len(inv.Groups)+len(state.Replacing) == 0 {
+		return inv
+	}
 	missing := map[string]int{}
 	for _, group := range inv.Groups {
 		missing[group.Name] = group.Missing

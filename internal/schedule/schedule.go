@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -22,6 +24,9 @@ type State struct {
 	// Replacing says how each machine above was started, if it is one that gets replaced: the cluster may no longer show it.
 	Replacing []Start `json:"replacing,omitempty"`
 }
+
+// started are the machines that hold slots.
+func (s State) started() sets.Set[string] { return sets.New(s.InFlight...).Insert(s.Failed...) }
 
 // Decision is what may start now, and what is left.
 type Decision struct {
@@ -85,7 +90,16 @@ func toStart(run upgrade.Run, inv upgrade.Inventory, state State) []upgrade.Mach
 }
 
 func withRole(machines []upgrade.Machine, role upgrade.Role) []upgrade.Machine {
-	return slices.DeleteFunc(slices.Clone(machines), func(m upgrade.Machine) bool { return m.Role != role })
+	return only(machines, func(m upgrade.Machine) bool { return m.Role == role })
+}
+
+func only(machines []upgrade.Machine, wanted func(upgrade.Machine) bool) (kept []upgrade.Machine) {
+	for _, m := range machines {
+		if wanted(m) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
 }
 
 // ToTaint lists the outdated workers that pods should avoid, once any worker has shown that the update is good.
@@ -124,15 +138,15 @@ func startOf(m upgrade.Machine, canary bool) Start {
 }
 
 func inFlight(inv upgrade.Inventory, state State) []upgrade.Machine {
-	return slices.DeleteFunc(slices.Clone(inv.Machines), func(m upgrade.Machine) bool {
-		return !slices.Contains(state.InFlight, m.Name)
-	})
+	flying := sets.New(state.InFlight...)
+	return only(inv.Machines, func(m upgrade.Machine) bool { return flying.Has(m.Name) })
 }
 
 func isWorker(m upgrade.Machine) bool       { return m.Role == upgrade.Worker }
 func isControlPlane(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane }
 
-// StillFits reports whether a machine that was picked a while ago can go out of service now.
+// StillFits reports whether a machine that was picked a while ago can go out of service now. Others
+// that ask at the same moment count as gone already.
 func StillFits(run upgrade.Run, inv upgrade.Inventory, m upgrade.Machine) bool {
 	if !isWorker(m) {
 		return m.Role == upgrade.Bastion || othersHealthy(inv, m)
@@ -142,6 +156,11 @@ func StillFits(run upgrade.Run, inv upgrade.Inventory, m upgrade.Machine) bool {
 	inv.Machines = slices.DeleteFunc(slices.Clone(inv.Machines), func(m upgrade.Machine) bool {
 		return m.ID == "" && m.Untouchable != "" && m.Cordoned && !m.CordonedByOther
 	})
+	for i := range inv.Machines {
+		if other := &inv.Machines[i]; other.Claimed && other.Name != m.Name {
+			other.Cordoned = true
+		}
+	}
 	return slices.Contains(state.InFlight, m.Name) || newBudget(run.Policy, withStandIns(inv, state), state).allows(m)
 }
 

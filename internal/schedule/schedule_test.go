@@ -42,6 +42,12 @@ func TestWhatStartsWithABudgetOfTwo(t *testing.T) {
 		"the provider may want a current node":           {fleet: "a1:current a2:current:needy", starts: "a2*"},
 		"but only once":                                  {fleet: "a1:done:needy"},
 
+		"nodes that can drain now go first":        {fleet: "a1:done a2:shut a3:web a4", starts: "a3 a4"},
+		"and those that share no budget":           {fleet: "a1:done a2:web a3:web a4:api", starts: "a2 a4"},
+		"not even with a drain in flight":          {fleet: "a1:done a2:web a3:web a4:api", inFlight: "a2", starts: "a4"},
+		"but no slot is left empty for it":         {fleet: "a1:done a2:shut a3:shut", starts: "a2 a3"},
+		"nor is a zone or a canary put off for it": {fleet: "a1:done a2:west a3:east:shut b1:east:shut b2:east:shut", starts: "b1* a3"},
+
 		"one zone at a time":          {fleet: "a1:done a2:west a3:east a4:west a5:east", starts: "a3 a5"},
 		"the zone in flight is taken": {fleet: "a1:done a2:west a3:east a4:west", inFlight: "a2", starts: "a4"},
 	} {
@@ -51,6 +57,17 @@ func TestWhatStartsWithABudgetOfTwo(t *testing.T) {
 			assert.Equal(t, c.starts, starts(decision))
 			assert.Equal(t, c.blocked, decision.Blocked)
 		})
+	}
+}
+
+func TestAnotherNodesClaimUsesTheBudgetAndANodesOwnDoesNot(t *testing.T) {
+	for line, fits := range map[string]bool{
+		"a1:claimed a2:claimed a3 a4":          true,
+		"a1:claimed a2:claimed a3:cordoned a4": false,
+		"a1:claimed a2:notReady a3:cordoned":   false,
+	} {
+		inv := fleet(line)
+		assert.Equal(t, fits, schedule.StillFits(runWith(2), inv, inv.Machines[0]), line)
 	}
 }
 

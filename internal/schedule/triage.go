@@ -18,8 +18,9 @@ func Outdated(run upgrade.Run, m upgrade.Machine) bool {
 // Triage splits the outdated machines that have not started into those that the run will take, and
 // those that it leaves alone.
 func Triage(run upgrade.Run, inv upgrade.Inventory, state State) (pending []upgrade.Machine, leftAlone []upgrade.NodeNote) {
+	started := state.started()
 	for _, m := range inv.Machines {
-		if !Outdated(run, m) || slices.Contains(state.InFlight, m.Name) || slices.Contains(state.Failed, m.Name) || state.succeeds(m) {
+		if !Outdated(run, m) || started.Has(m.Name) || state.succeeds(m) {
 			continue
 		}
 		if reason := whyLeftAlone(run, m, state); reason != "" {

@@ -14,6 +14,8 @@ type window struct {
 	size   int
 	flying []upgrade.Machine
 	proven map[string]bool // pools in which a node has passed every gate
+
+	disruptions disruptions
 }
 
 func nextWorkers(run upgrade.Run, inv upgrade.Inventory, state State, pending []upgrade.Machine) (start []Start, blocked string) {
@@ -27,25 +29,50 @@ func nextWorkers(run upgrade.Run, inv upgrade.Inventory, state State, pending []
 		return nil, "the control plane is not healthy: " + upgrade.Describe(inv.NewFaults)
 	}
 	w := newWindow(run, inv, state)
-	for _, m := range w.candidates(pending) {
-		canary, surge := !w.proven[m.Pool], w.budget.allowsSurge(m)
-		// A canary that can surge must, so that a bad image costs no healthy node.
-		fits := surge || w.budget.allows(m) && (!canary || !w.budget.canSurge(m))
-		if len(state.InFlight)+len(start) >= w.size || !fits || !w.admits(m) {
-			continue
+	for candidates := w.candidates(pending); len(state.InFlight)+len(start) < w.size; {
+		i := w.best(candidates)
+		if i < 0 {
+			break
 		}
-		next := startOf(m, canary)
-		if next.Surge = surge; surge {
-			w.budget.surging = append(w.budget.surging, m.Pool)
-		} else {
-			w.budget.take(m)
-		}
-		start, w.flying = append(start, next), append(w.flying, m)
+		start = append(start, w.take(candidates[i]))
+		candidates = slices.Delete(candidates, i, i+1)
 	}
 	if len(start) > 0 || len(state.InFlight) > 0 {
 		return start, ""
 	}
 	return nil, w.explain(pending)
+}
+
+// best picks the first candidate that fits or, among its equals, the one whose drain would wait least. It is -1 if none fits.
+func (w *window) best(candidates []upgrade.Machine) int {
+	best, leastWait := -1, 0
+	for i, m := range candidates {
+		if best >= 0 && (leastWait == 0 || w.compare(m, candidates[best]) != 0) {
+			break
+		}
+		if wait := w.disruptions.wait(m); (best < 0 || wait < leastWait) && w.fits(m) {
+			best, leastWait = i, wait
+		}
+	}
+	return best
+}
+
+func (w *window) fits(m upgrade.Machine) bool {
+	// A canary that can surge must, so that a bad image costs no healthy node.
+	inBudget := w.budget.allowsSurge(m) || w.budget.allows(m) && (w.proven[m.Pool] || !w.budget.canSurge(m))
+	return inBudget && w.admits(m)
+}
+
+func (w *window) take(m upgrade.Machine) Start {
+	start := startOf(m, !w.proven[m.Pool])
+	if start.Surge = w.budget.allowsSurge(m); start.Surge {
+		w.budget.surge(m)
+	} else {
+		w.budget.take(m)
+	}
+	w.flying = append(w.flying, m)
+	w.disruptions.take(m)
+	return start
 }
 
 // explain says why none of the machines can start.
@@ -65,6 +92,7 @@ func (w *window) explain(pending []upgrade.Machine) string {
 
 func newWindow(run upgrade.Run, inv upgrade.Inventory, state State) *window {
 	w := &window{budget: newBudget(run.Policy, inv, state), flying: inFlight(inv, state), proven: map[string]bool{}}
+	w.disruptions = disruptionsLeft(inv, w.flying)
 	w.size = min(max(1, w.budget.limits.Total+w.budget.limits.Surge), upgrade.MaxWindow)
 	// Without its Node there is no telling whether a machine in flight is a canary, or which zone it is in.
 	if run.Interactive || len(w.flying) < len(state.InFlight) {
@@ -86,14 +114,16 @@ func (w *window) candidates(pending []upgrade.Machine) []upgrade.Machine {
 		turn = min(turn, m.Turn)
 	}
 	candidates := slices.DeleteFunc(startable, func(m upgrade.Machine) bool { return m.Turn > turn })
-	slices.SortStableFunc(candidates, func(a, b upgrade.Machine) int {
-		return cmp.Or(
-			trueFirst(a.OutOfService(), b.OutOfService()),   // frees budget
-			trueFirst(!w.proven[a.Pool], !w.proven[b.Pool]), // opens a pool
-			cmp.Compare(a.Topology, b.Topology),             // finishes one zone before the next
-		)
-	})
+	slices.SortStableFunc(candidates, w.compare)
 	return candidates
+}
+
+func (w *window) compare(a, b upgrade.Machine) int {
+	return cmp.Or(
+		trueFirst(a.OutOfService(), b.OutOfService()),   // frees budget
+		trueFirst(!w.proven[a.Pool], !w.proven[b.Pool]), // opens a pool
+		cmp.Compare(a.Topology, b.Topology),             // finishes one zone before the next
+	)
 }
 
 func (w *window) admits(m upgrade.Machine) bool {

@@ -16,7 +16,7 @@ import (
 const staleAfter = time.Second
 
 // withReach is Machines, with those marked that their provider cannot reach. They are left alone, and count as down.
-func (s *Survey) withReach(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+func (s *Survey) withReach(ctx context.Context, cluster Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
 	inv, nodes, err := s.Machines(ctx, cluster, run)
 	reaching, ok := s.machines.(provider.Reaching)
 	if err != nil || !ok {

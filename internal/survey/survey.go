@@ -1,5 +1,4 @@
-// Package survey completes a look at a cluster with what is too costly to ask at every look: the
-// provider's word on each machine, and which nodes should go late because of their pods.
+// Package survey completes a look at a cluster with the providers' word on each machine.
 package survey
 
 import (
@@ -7,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +16,12 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-const (
-	parallelQuestions = 16
-	// turnsLifetime may be long, because turns only order the nodes and no promise rests on them.
-	turnsLifetime = 30 * time.Second
-)
+const parallelQuestions = 16
+
+// Cluster is a kube.Cluster for a live look, or a kube.View for a cached one.
+type Cluster interface {
+	Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error)
+}
 
 // Survey remembers the costly answers for one run. Losing it costs only the asking.
 type Survey struct {
@@ -30,10 +29,7 @@ type Survey struct {
 	groups   provider.Replacing // likewise
 	platform provider.Delegated // likewise
 
-	mu        sync.Mutex
 	needsWork sync.Map // by node UID
-	turns     map[string]upgrade.Turn
-	turnsAt   time.Time
 }
 
 // New starts a survey that knows nothing yet.
@@ -41,16 +37,11 @@ func New(machines provider.InPlace, groups provider.Replacing, platform provider
 	return &Survey{machines: machines, groups: groups, platform: platform}
 }
 
-// Look takes a live inventory and completes it. It also returns the nodes. A cloud-only run has no cluster.
-func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+// Look takes an inventory and completes it. It also returns the nodes. A cloud-only run has no cluster.
+func (s *Survey) Look(ctx context.Context, cluster Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
 	if run.CloudOnly {
 		inv, err := s.withFleet(ctx, run, upgrade.Inventory{}, nil)
 		return inv, nil, err
-	}
-	// The slow part comes first, so that the inventory is fresh when it is returned.
-	turns, err := s.lateTurns(ctx, cluster)
-	if err != nil {
-		return upgrade.Inventory{}, nil, err
 	}
 	inv, nodes, err := s.withReach(ctx, cluster, run)
 	if err != nil {
@@ -60,10 +51,6 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 	group.SetLimit(parallelQuestions)
 	for i := range nodes {
 		m, node := &inv.Machines[i], &nodes[i]
-		// A node that is down has nothing left to disturb, and uses budget that the others may need.
-		if m.Turn == upgrade.TurnNormal && m.Health == upgrade.Healthy {
-			m.Turn = turns[m.Name]
-		}
 		if m.ID != "" || m.Delegated || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
 			continue
 		}
@@ -79,8 +66,8 @@ func (s *Survey) Look(ctx context.Context, cluster *kube.Cluster, run upgrade.Ru
 	return inv, nodes, group.Wait()
 }
 
-// Machines takes a live inventory, and says only whose each machine is.
-func (s *Survey) Machines(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+// Machines takes an inventory, and says only whose each machine is.
+func (s *Survey) Machines(ctx context.Context, cluster Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
 	inv, nodes, err := cluster.Inventory(ctx, run)
 	if err != nil {
 		return inv, nil, err
@@ -106,19 +93,6 @@ func (s *Survey) Ask(ctx context.Context, run upgrade.Run, node *corev1.Node) (b
 	}
 	s.needsWork.Store(node.UID, needsWork)
 	return needsWork, nil
-}
-
-func (s *Survey) lateTurns(ctx context.Context, cluster *kube.Cluster) (map[string]upgrade.Turn, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.turnsAt) > turnsLifetime {
-		pods, err := cluster.AllPods(ctx)
-		if err != nil {
-			return nil, err
-		}
-		s.turns, s.turnsAt = kube.LateTurns(pods), time.Now()
-	}
-	return s.turns, nil
 }
 
 // JobFor describes a node to a provider.

@@ -61,8 +61,12 @@ type Machine struct {
 	NeedsWork       bool
 	Cordoned        bool
 	CordonedByOther bool
+	Claimed         bool // about to be cordoned, if the budget still allows
 	Tainted         bool // carries refit's soft taint
 	Done            bool // passed every gate in this run
+
+	// Disrupts counts the pods that a drain would evict, by the disruption budget that covers them.
+	Disrupts map[string]int
 
 	// ID is set if a provider replaces the machine. It is also the Name of one that is Nodeless.
 	ID       string
@@ -87,6 +91,8 @@ func (m Machine) OutOfService() bool {
 type Inventory struct {
 	Machines []Machine // those with nodes first, in name order
 	Groups   []Group
+	// Disruptions is how many evictions each of those budgets allows now.
+	Disruptions map[string]int
 	// APIServers holds the version of the API server that answered, then of each that the cluster shows.
 	APIServers []Version
 	// ControlPlaneFaults is empty when the control plane is healthy.

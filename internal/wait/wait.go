@@ -1,4 +1,4 @@
-// Package wait polls for a condition until a deadline, saying all the while what it waits for.
+// Package wait waits for a condition until a deadline, saying all the while what it waits for.
 package wait
 
 import (
@@ -8,9 +8,10 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
+// The pause between looks grows from the first to the longest. With a watch, it is only a backstop.
 const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 2 * time.Second
+	firstPause, longestPause               = 50 * time.Millisecond, 2 * time.Second
+	firstWatchedPause, longestWatchedPause = time.Second, 5 * time.Second
 )
 
 // Waiter is one wait.
@@ -20,6 +21,8 @@ type Waiter struct {
 	Spent time.Duration
 	// Report is told what each look is still waiting for.
 	Report func(upgrade.Wait)
+	// Changes, if set, is ready whenever another look is worth taking.
+	Changes <-chan struct{}
 }
 
 // Look takes one look, given how long the wait has lasted. It returns words that complete
@@ -40,12 +43,30 @@ func (w Waiter) Until(ctx context.Context, timeout upgrade.Duration, look Look) 
 		}
 		w.Report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(waited.Truncate(time.Second))})
 
-		// Pausing for a tenth of the time so far keeps short waits short and long ones cheap.
-		pause := min(max(waited/10, firstPause), longestPause, timeout.Std()-waited)
+		if err := w.pause(ctx, waited, time.Since(began)-waited, timeout.Std()-waited); err != nil {
+			return err
+		}
+	}
+}
+
+// pause lasts a tenth of the time so far, which keeps short waits short and long ones cheap. A change cuts it short,
+// but not below what the last look took, so that a busy cluster is not asked without a break.
+func (w Waiter) pause(ctx context.Context, waited, lookTook, left time.Duration) error {
+	first, longest := firstPause, longestPause
+	if w.Changes != nil {
+		first, longest = firstWatchedPause, longestWatchedPause
+	}
+	over, rested := time.After(min(max(waited/10, first), longest, left)), time.After(max(lookTook, firstPause))
+	for changes := (<-chan struct{})(nil); ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(pause):
+		case <-rested:
+			changes = w.Changes
+		case <-changes:
+			return nil
+		case <-over:
+			return nil
 		}
 	}
 }

@@ -91,3 +91,15 @@ func TestACancelEndsAWaitAtOnce(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(began))
 	})
 }
+
+func TestAWatchedWaitLooksAgainAtOnceOnAChangeAndRarelyWithout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const opensAfter = 5*time.Minute + 123*time.Millisecond
+		changes, looks, began := make(chan struct{}, 1), 0, time.Now()
+		time.AfterFunc(opensAfter, func() { changes <- struct{}{} })
+		waiter := wait.Waiter{Changes: changes, Report: func(upgrade.Wait) { looks++ }}
+		require.NoError(t, waiter.Until(t.Context(), timeout, overAfter(opensAfter)))
+		assert.Equal(t, opensAfter, time.Since(began))
+		assert.Less(t, looks, 80)
+	})
+}

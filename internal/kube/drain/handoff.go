@@ -70,13 +70,12 @@ func (d *Drain) handOff(ctx context.Context, pod *corev1.Pod) (string, error) {
 }
 
 func (d *Drain) awaitReplacement(ctx context.Context, pod *corev1.Pod, minReadySeconds int32) (string, error) {
-	members, wanted, err := d.cluster.Members(ctx, kube.Displaced{Workload: kube.WorkloadOf(pod)})
+	members, wanted, err := d.cluster.View.Members(ctx, kube.Displaced{Workload: kube.WorkloadOf(pod)})
 	if err != nil || wanted == 0 {
 		return "", err
 	}
 	waiting := replacementOf(pod)
-	for i := range members {
-		member := &members[i]
+	for _, member := range members {
 		// Two pods that are both being handed off must not each take the other for its replacement.
 		if member.Spec.NodeName != d.node && !kube.HandingOff(member) && podutils.IsPodAvailable(member, minReadySeconds, metav1.Now()) {
 			return "", nil

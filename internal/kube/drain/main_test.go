@@ -38,7 +38,9 @@ func newScene(t *testing.T, objects ...sandbox.Object) *scene {
 	s.must(err)
 	run := upgrade.Run{ID: "run", ClusterUID: uid, Policy: upgrade.DefaultPolicy()}
 	s.must(cluster.TakeLock(ctx, run, nil))
-	s.held, err = cluster.Hold(ctx, run)
+	view, release := new(kube.Cache).View(cluster, uid)
+	t.Cleanup(release)
+	s.held, err = view.Hold(ctx, run)
 	s.must(err)
 	s.policy = &s.held.Run.Policy
 	return s

@@ -41,7 +41,7 @@ func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.T
 		return losses, nil
 	}
 
-	pods, err := cluster.AllPods(ctx)
+	pods, err := cluster.View.AllPods(ctx)
 	if err != nil {
 		return losses, err
 	}
@@ -53,7 +53,7 @@ func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.T
 	if err != nil {
 		return losses, err
 	}
-	var others []corev1.Node
+	var others []*corev1.Node
 	if isSuccessor {
 		if others, err = otherHomes(ctx, cluster, had); err != nil {
 			return losses, err
@@ -76,10 +76,10 @@ func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.T
 }
 
 // otherHomes are the schedulable nodes other than the one that had the traits.
-func otherHomes(ctx context.Context, cluster *kube.Held, had kube.Traits) ([]corev1.Node, error) {
-	nodes, err := cluster.Nodes(ctx)
-	return slices.DeleteFunc(nodes, func(node corev1.Node) bool {
-		return node.Spec.Unschedulable || !kube.Ready(&node) || kube.RoleOf(&node) == upgrade.ControlPlane ||
+func otherHomes(ctx context.Context, cluster *kube.Held, had kube.Traits) ([]*corev1.Node, error) {
+	nodes, err := cluster.View.Nodes(ctx, kube.AnyNode)
+	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
+		return node.Spec.Unschedulable || !kube.Ready(node) || kube.RoleOf(node) == upgrade.ControlPlane ||
 			node.Labels[corev1.LabelHostname] == had.Labels[corev1.LabelHostname]
 	}), err
 }
@@ -97,7 +97,7 @@ func isPassing(taint corev1.Taint, policy upgrade.Policy) bool {
 }
 
 // labelUsers names what could use the node as it was, and for want of this label can use neither it nor the others.
-func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec, volumes []corev1.PersistentVolume, others []corev1.Node) []string {
+func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec, volumes []corev1.PersistentVolume, others []*corev1.Node) []string {
 	then := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: had.Labels}}
 	without := then.DeepCopy()
 	value, changed := node.Labels[key]
@@ -108,8 +108,8 @@ func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec,
 		affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
 		fitted, _ := affinity.Match(then) // a selector that cannot be read fits nothing
 		fits, _ := affinity.Match(without)
-		return fitted && !fits && !slices.ContainsFunc(others, func(other corev1.Node) bool {
-			fits, _ := affinity.Match(&other)
+		return fitted && !fits && !slices.ContainsFunc(others, func(other *corev1.Node) bool {
+			fits, _ := affinity.Match(other)
 			return fits
 		})
 	}
@@ -136,11 +136,11 @@ func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec,
 }
 
 // taintUsers names the workloads for which the taint reserves the node.
-func taintUsers(taint corev1.Taint, pods []corev1.Pod) []string {
+func taintUsers(taint corev1.Taint, pods []*corev1.Pod) []string {
 	var users []string
-	for i := range pods {
-		if kube.Movable(&pods[i]) && slices.ContainsFunc(pods[i].Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint.Key }) {
-			users = append(users, kube.WorkloadOf(&pods[i]).String())
+	for _, pod := range pods {
+		if kube.Movable(pod) && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint.Key }) {
+			users = append(users, kube.WorkloadOf(pod).String())
 		}
 	}
 	return users

@@ -18,7 +18,7 @@ type podSpec struct {
 
 // podSpecs reads templates as well as pods. A DaemonSet's pod is deleted as soon as its node loses the label
 // that it selects on, and a workload that is scaled to zero has no pod to ask.
-func podSpecs(ctx context.Context, cluster *kube.Held, pods []corev1.Pod) ([]podSpec, error) {
+func podSpecs(ctx context.Context, cluster *kube.Held, pods []*corev1.Pod) ([]podSpec, error) {
 	apps := cluster.Client.AppsV1()
 	daemonSets, err := apps.DaemonSets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -39,9 +39,9 @@ func podSpecs(ctx context.Context, cluster *kube.Held, pods []corev1.Pod) ([]pod
 			specs = append(specs, podSpec{spec, workload})
 		}
 	}
-	for i := range pods {
-		if !kube.Finished(&pods[i]) {
-			add(kube.WorkloadOf(&pods[i]), &pods[i].Spec)
+	for _, pod := range pods {
+		if spec := &pod.Spec; !kube.Finished(pod) && (spec.NodeSelector != nil || spec.Affinity != nil || spec.TopologySpreadConstraints != nil) {
+			add(kube.WorkloadOf(pod), spec)
 		}
 	}
 	for _, d := range daemonSets.Items {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -15,49 +15,54 @@ import (
 // Cluster waits out any regression, against the run's baseline, in the control plane, in the given pools
 // and in their critical pods. Self is the node that asks, if one does; other nodes in flight answer for themselves.
 func Cluster(ctx context.Context, cluster *kube.Held, self string, pools []string) (string, error) {
-	nodes, err := cluster.Nodes(ctx)
+	judged := func(node *corev1.Node) bool {
+		inScope := kube.RoleOf(node) == upgrade.ControlPlane || !kube.Ignored(node) && slices.Contains(pools, kube.PoolOf(node, cluster.Run.Policy))
+		excused := kube.InFlight(node) || node.Spec.Unschedulable || kube.Booting(node) || slices.Contains(cluster.Baseline.DownNodes, node.Name)
+		return node.Name == self || inScope && !excused
+	}
+	down, err := cluster.View.Nodes(ctx, kube.Trouble)
 	if err != nil {
 		return "", err
 	}
 	var waits []string
-	judged := map[string]*corev1.Node{}
-	for i := range nodes {
-		node := &nodes[i]
-		inScope := kube.RoleOf(node) == upgrade.ControlPlane || !kube.Ignored(node) && slices.Contains(pools, kube.PoolOf(node, cluster.Run.Policy))
-		excused := kube.InFlight(node) || node.Spec.Unschedulable || kube.Booting(node) || slices.Contains(cluster.Baseline.DownNodes, node.Name)
-		if node.Name != self && (!inScope || excused) {
-			continue
-		}
-		if kube.Ready(node) {
-			judged[node.Name] = node
-		} else {
+	for _, node := range down {
+		if judged(node) {
 			waits = append(waits, fmt.Sprintf("node %s to be Ready (%s)", node.Name, whyNotReady(node)))
 		}
 	}
-
-	others := displacedByOthers(nodes, self)
-	unready := map[string]int{}
-	for _, namespace := range cluster.Baseline.CriticalNamespaces {
-		pods, err := cluster.Pods(ctx, namespace, metav1.ListOptions{})
-		if err != nil {
-			return "", err
-		}
-		for i := range pods {
-			pod, key := &pods[i], kube.HealthKey(&pods[i])
-			if !kube.Critical(pod) || !kube.LongRunning(pod) || kube.Serving(pod) || !answersFor(cluster, pod, judged) {
-				continue
-			}
-			if unready[key]++; unready[key] > cluster.Baseline.Unready[key]+others.pods[kube.WorkloadOf(pod)] {
-				waits = append(waits, fmt.Sprintf("critical pod %s to be ready", kube.PodName(pod)))
-			}
-		}
-	}
-	return upgrade.Clauses(waits), nil
+	critical, err := criticalPods(ctx, cluster, self, judged)
+	return upgrade.Clauses(append(waits, critical...)), err
 }
 
-// answersFor reports whether an unready pod says anything about the nodes being judged.
-func answersFor(cluster *kube.Held, pod *corev1.Pod, judged map[string]*corev1.Node) bool {
-	node := judged[pod.Spec.NodeName]
+func criticalPods(ctx context.Context, cluster *kube.Held, self string, judged func(*corev1.Node) bool) (waits []string, err error) {
+	pods, err := cluster.View.Pods(ctx, kube.Trouble)
+	if err != nil {
+		return nil, err
+	}
+	others := sync.OnceValues(func() (displacement, error) { return displacedByOthers(ctx, cluster, self, false) })
+	unready := map[string]int{}
+	for _, pod := range pods {
+		node, err := cluster.View.Node(ctx, pod.Spec.NodeName)
+		if err != nil {
+			return nil, err
+		}
+		if node != nil && (!judged(node) || !kube.Ready(node)) || !answersFor(cluster, pod, node) {
+			continue
+		}
+		displaced, err := others()
+		if err != nil {
+			return nil, err
+		}
+		key := kube.HealthKey(pod)
+		if unready[key]++; unready[key] > cluster.Baseline.Unready[key]+displaced.pods[kube.WorkloadOf(pod)] {
+			waits = append(waits, fmt.Sprintf("critical pod %s to be ready", kube.PodName(pod)))
+		}
+	}
+	return waits, nil
+}
+
+// answersFor reports whether an unready pod says anything about the cluster. Its node may be nil.
+func answersFor(cluster *kube.Held, pod *corev1.Pod, node *corev1.Node) bool {
 	if !kube.Daemon(pod) {
 		return node != nil || pod.Spec.NodeName == ""
 	}

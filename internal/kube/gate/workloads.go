@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -22,26 +21,25 @@ func Workloads(ctx context.Context, cluster *kube.Held, name string, displaced [
 	if len(displaced) == 0 {
 		return "", nil
 	}
-	cordoned, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+	others, err := displacedByOthers(ctx, cluster, name, true)
 	if err != nil {
-		return "", fmt.Errorf("listing cordoned nodes: %w", err)
+		return "", err
 	}
-	others := displacedByOthers(cordoned.Items, name)
 
 	var waits []string
 	for _, d := range displaced {
-		pods, wanted, err := cluster.Members(ctx, d)
+		pods, wanted, err := cluster.View.Members(ctx, d)
 		if err != nil {
 			return "", err
 		}
 		ready, notYetMoved, obstacle := 0, 0, "its controller has not created the missing pods"
-		for i := range pods {
-			if !kube.Serving(&pods[i]) {
-				obstacle = whyNotServing(&pods[i])
+		for _, pod := range pods {
+			if !kube.Serving(pod) {
+				obstacle = whyNotServing(pod)
 				continue
 			}
 			ready++
-			if others.nodes[pods[i].Spec.NodeName] {
+			if others.nodes[pod.Spec.NodeName] {
 				notYetMoved++
 			}
 		}
@@ -62,17 +60,18 @@ type displacement struct {
 	pods  map[kube.Workload]int
 }
 
-func displacedByOthers(nodes []corev1.Node, self string) displacement {
+func displacedByOthers(ctx context.Context, cluster *kube.Held, self string, onlyCordoned bool) (displacement, error) {
+	nodes, err := cluster.View.Nodes(ctx, kube.Flight)
 	others := displacement{nodes: map[string]bool{}, pods: map[kube.Workload]int{}}
-	for i := range nodes {
-		if node := &nodes[i]; node.Name != self && kube.InFlight(node) && !kube.Broken(node) {
+	for _, node := range nodes {
+		if node.Name != self && !kube.Broken(node) && (node.Spec.Unschedulable || !onlyCordoned) {
 			others.nodes[node.Name] = true
 			for _, d := range kube.BeforeOf(node).Displaced {
 				others.pods[d.Workload] += d.Pods
 			}
 		}
 	}
-	return others
+	return others, err
 }
 
 func whyNotServing(pod *corev1.Pod) string {

@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/refit-project/refit/internal/kube/feed"
+)
+
+// idleTime is how long a cache outlives its last user. It spans the gap between a plan and its upgrade.
+const idleTime = 2 * time.Minute
+
+// Cache is what a worker keeps of one cluster, for all that work on it. The zero value works.
+type Cache struct {
+	mu    sync.Mutex
+	byUID map[string]*feeds // more than one only if the kubeconfig has come to lead elsewhere
+}
+
+type feeds struct {
+	board   feed.Board
+	nodes   *feed.Feed[*corev1.Node]
+	leases  *feed.Feed[*coordinationv1.Lease]
+	pods    *feed.Feed[*corev1.Pod]
+	budgets *feed.Feed[*policyv1.PodDisruptionBudget]
+
+	users int
+	idle  *time.Timer
+}
+
+// View opens a view of the cluster with that UID. Nothing is listed or watched until it is read.
+func (c *Cache) View(cluster *Cluster, uid string) (view *View, release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := c.byUID[uid]
+	if f == nil {
+		f = &feeds{}
+		f.nodes, f.leases = feed.New(nodeKind, &f.board), feed.New(leaseKind, &f.board)
+		f.pods, f.budgets = feed.New(podKind, &f.board), feed.New(budgetKind, &f.board)
+		f.idle = time.AfterFunc(idleTime, func() { c.dropIfIdle(uid, f) })
+		if c.byUID == nil {
+			c.byUID = map[string]*feeds{}
+		}
+		c.byUID[uid] = f
+	}
+	f.users++
+	return &View{feeds: f, cluster: cluster, uid: uid}, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		f.users--
+		f.idle.Reset(idleTime)
+	}
+}
+
+func (c *Cache) dropIfIdle(uid string, f *feeds) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.users > 0 || c.byUID[uid] != f {
+		return
+	}
+	delete(c.byUID, uid)
+	f.nodes.Stop()
+	f.leases.Stop()
+	f.pods.Stop()
+	f.budgets.Stop()
+}

@@ -1,0 +1,120 @@
+package kube
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/refit-project/refit/internal/kube/feed"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Rank adds what the pods say about the order of the machines: which should go late, and which disruption
+// budgets each would draw on. No promise rests on either.
+func (v *View) Rank(ctx context.Context, inv *upgrade.Inventory) error {
+	pods, err := v.pods.Read(ctx, v.dial)
+	if err != nil {
+		return err
+	}
+	budgets, err := v.budgetFinder(ctx)
+	if err != nil {
+		return err
+	}
+	inv.Disruptions = map[string]int{}
+	for i := range inv.Machines {
+		m := &inv.Machines[i]
+		if m.Done {
+			continue
+		}
+		turn := upgrade.TurnNormal
+		for _, pod := range pods.In(OnNode(m.Name)) {
+			if !Movable(pod) {
+				continue
+			}
+			turn = max(turn, turnOf(pod))
+			for _, budget := range budgets.drawnOnBy(pod) {
+				name := budget.Namespace + "/" + budget.Name
+				if m.Disrupts == nil {
+					m.Disrupts = map[string]int{}
+				}
+				m.Disrupts[name]++
+				inv.Disruptions[name] = int(budget.Status.DisruptionsAllowed)
+			}
+		}
+		// A node that is down has nothing left to disturb, and uses budget that the others may need.
+		if m.Turn == upgrade.TurnNormal && m.Health == upgrade.Healthy {
+			m.Turn = turn
+		}
+	}
+	return nil
+}
+
+func turnOf(pod *corev1.Pod) upgrade.Turn {
+	switch {
+	case RunsRefit(pod):
+		return upgrade.TurnHostsRefit
+	case AsksNotToBeDisturbed(pod):
+		return upgrade.TurnSensitive
+	}
+	return upgrade.TurnNormal
+}
+
+// DrainTopics are what can move a node's drain along: the node, its pods, their budgets, and their workloads, of
+// which a handoff waits for another pod.
+func (v *View) DrainTopics(ctx context.Context, node string, handoff bool) ([]feed.Topic, error) {
+	pods, err := v.Pods(ctx, OnNode(node))
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := v.budgetFinder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topics := []feed.Topic{OnNode(node)}
+	for _, pod := range pods {
+		if !Movable(pod) {
+			continue
+		}
+		for _, budget := range budgets.covering(pod) {
+			topics = append(topics, budgetTopic(budget))
+		}
+		if handoff {
+			topics = append(topics, WorkloadOf(pod).Topic())
+		}
+	}
+	return topics, nil
+}
+
+// budgetFinder takes one controller's pods to have the same budgets, which spares a match for each of them.
+type budgetFinder struct {
+	budgets feed.Copy[*policyv1.PodDisruptionBudget]
+	byOwner map[types.UID][]*policyv1.PodDisruptionBudget
+}
+
+func (v *View) budgetFinder(ctx context.Context) (budgetFinder, error) {
+	budgets, err := v.budgets.Read(ctx, v.dial)
+	return budgetFinder{budgets, map[types.UID][]*policyv1.PodDisruptionBudget{}}, err
+}
+
+func (f budgetFinder) drawnOnBy(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	if !Serving(pod) {
+		return nil
+	}
+	return f.covering(pod)
+}
+
+func (f budgetFinder) covering(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	owner := pod.UID
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		owner = controller.UID
+	}
+	covering, known := f.byOwner[owner]
+	if !known {
+		covering = keep(f.budgets.In(budgetsIn(pod.Namespace)), func(budget *policyv1.PodDisruptionBudget) bool { return Covers(budget, pod) })
+		f.byOwner[owner] = covering
+	}
+	return covering
+}
