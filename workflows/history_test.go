@@ -22,9 +22,10 @@ func (s *scene) unattended(window calendar.Window) *scene {
 	return s
 }
 
-// growth counts the activities and timers that begin in the week from the given time. The fake's activities are
+// growth counts the activities and timers that begin in the week from the middle of the first node. The fake's activities are
 // timers themselves, if they take time.
-func (s *scene) growth(from time.Duration) *int {
+func (s *scene) growth() *int {
+	const from = 6 * minute
 	var added, timers, calls int
 	s.env.SetOnTimerScheduledListener(func(string, time.Duration) { timers++ })
 	s.at(from, func() { timers, calls = 0, len(s.calls) })
@@ -37,7 +38,7 @@ func TestAWeekOfWaitingAddsNextToNothingToTheHistory(t *testing.T) {
 		s := newScene(t, 2, 1).unattended(calendar.Window{From: "09:00", To: "17:00"})
 		s.signal(5*minute, "pause")
 		s.signal(week+hour, "resume")
-		added := s.growth(6 * minute)
+		added := s.growth()
 		s.ends(upgrade.Completed)
 		assert.Less(t, *added, 30)
 	})
@@ -46,21 +47,21 @@ func TestAWeekOfWaitingAddsNextToNothingToTheHistory(t *testing.T) {
 		s.takes["AwaitAlerts"] = week + hour
 		s.at(5*minute, func() { s.cluster.alert = diskAlert })
 		s.at(week+hour, func() { s.cluster.alert, s.takes["AwaitAlerts"] = "", 0 })
-		added := s.growth(6 * minute)
+		added := s.growth()
 		s.ends(upgrade.Completed)
 		assert.Less(t, *added, 30)
 	})
 	t.Run("in a freeze", func(t *testing.T) {
 		s := newScene(t, 2, 1).unattended(allDay)
 		s.at(minute, func() { s.setCalendar(allDay, calendar.Freeze{From: "2026-10-23", To: "2026-11-01"}) })
-		added := s.growth(6 * minute)
+		added := s.growth()
 		s.ends(upgrade.Completed)
 		assert.Less(t, *added, 30)
 	})
 	t.Run("for one node", func(t *testing.T) {
 		s := newScene(t, 1, 1).unattended(allDay)
 		s.takes["Drain"] = week + hour
-		added := s.growth(6 * minute)
+		added := s.growth()
 		s.ends(upgrade.Completed)
 		assert.Less(t, *added, 30)
 	})
@@ -68,7 +69,7 @@ func TestAWeekOfWaitingAddsNextToNothingToTheHistory(t *testing.T) {
 		s := newScene(t, 1, 1).unattended(allDay)
 		s.stage("cp")
 		s.takes["FollowStage"] = week + hour
-		added := s.growth(6 * minute)
+		added := s.growth()
 		s.ends(upgrade.Completed)
 		assert.Less(t, *added, 30)
 	})
@@ -145,7 +146,8 @@ func TestNoHookOrProviderCallIsRepeatedOrLostWhereverARunContinuesAsNew(t *testi
 				}
 			}
 		}
-		return slices.CompactFunc(done, func(a, b string) bool { return a == b && a == string(upgrade.BeforeControlPlane) }) // it runs again after a wait
+		const backup = string(upgrade.BeforeControlPlane) // it runs again after a wait
+		return slices.CompactFunc(done, func(a, b string) bool { return a == backup && b == backup })
 	}
 	whole := build()
 	whole.ends(upgrade.Completed)

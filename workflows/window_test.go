@@ -20,8 +20,9 @@ func staggered(t *testing.T, workers, maxUnavailable int) *scene {
 	return s
 }
 
-// decisions are the times, counted from the first one given, at which the run asked what may start.
-func (s *scene) decisions(from, to time.Duration) (times []time.Duration) {
+// decisions are the times, in the minute when the first wave finishes, at which the run asked what may start.
+func (s *scene) decisions() (times []time.Duration) {
+	const from, to = 20 * minute, 21 * minute
 	for _, c := range s.callsOf("NextMachines") {
 		if c.began >= from && c.began < to {
 			times = append(times, c.began-from)
@@ -51,7 +52,7 @@ func TestALargeWindowLetsChangesGatherAndASmallOneDoesNot(t *testing.T) {
 	large := staggered(t, 81, 40)
 	large.takes["Drain w2"] = hour // so that the window does not empty
 	large.ends(upgrade.Completed)
-	assert.Equal(t, []time.Duration{393 * time.Millisecond}, large.decisions(20*minute, 21*minute), "390 ms after w3")
+	assert.Equal(t, []time.Duration{393 * time.Millisecond}, large.decisions(), "390 ms after w3")
 
 	small := staggered(t, 51, 25)
 	timers := 0
@@ -61,7 +62,7 @@ func TestALargeWindowLetsChangesGatherAndASmallOneDoesNot(t *testing.T) {
 		}
 	})
 	small.ends(upgrade.Completed)
-	assert.Len(t, small.decisions(20*minute, 21*minute), 25)
+	assert.Len(t, small.decisions(), 25)
 	assert.Zero(t, timers)
 }
 
@@ -69,11 +70,11 @@ func TestASignalOrAnEmptyWindowEndsTheGathering(t *testing.T) {
 	// w2 is the first to finish, and w41 the last of that wave.
 	emptied := staggered(t, 42, 40)
 	emptied.ends(upgrade.Completed)
-	assert.Less(t, emptied.decisions(20*minute, 21*minute)[0], 50*time.Millisecond)
+	assert.Less(t, emptied.decisions()[0], 50*time.Millisecond)
 
 	signalled := staggered(t, 42, 40)
 	signalled.takes["Drain w2"] = hour
 	signalled.signal(20*minute+100*time.Millisecond, "resume")
 	signalled.ends(upgrade.Completed)
-	assert.Equal(t, 100*time.Millisecond, signalled.decisions(20*minute, 21*minute)[0])
+	assert.Equal(t, 100*time.Millisecond, signalled.decisions()[0])
 }
