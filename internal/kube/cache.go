@@ -39,7 +39,7 @@ func (c *Cache) View(cluster *Cluster, uid string) (view *View, release func()) 
 	if f == nil {
 		f = &feeds{}
 		f.nodes, f.leases = feed.New(nodeKind, &f.board), feed.New(leaseKind, &f.board)
-		f.pods, f.budgets = feed.New(podKind, &f.board), feed.New(budgetKind, &f.board)
+		f.pods, f.budgets = feed.New(newPodKind(), &f.board), feed.New(budgetKind, &f.board)
 		f.idle = time.AfterFunc(idleTime, func() { c.dropIfIdle(uid, f) })
 		if c.byUID == nil {
 			c.byUID = map[string]*feeds{}

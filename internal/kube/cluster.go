@@ -118,7 +118,7 @@ func IsNotFound(err error) bool {
 // Nodes lists every node, trimmed and in name order.
 func (c *Cluster) Nodes(ctx context.Context) ([]corev1.Node, error) {
 	nodes, _, err := nodeKind.List(ctx, c.Client)
-	return Values(nodes), err
+	return values(nodes), err
 }
 
 // Pods lists pods. An empty namespace means all of them.

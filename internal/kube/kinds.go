@@ -41,7 +41,6 @@ func coreAPI(client kubernetes.Interface) rest.Interface { return client.CoreV1(
 
 var (
 	nodeKind = feed.Kind[*corev1.Node]{API: coreAPI, Resource: "nodes", Trim: trimNode, Topics: nodeTopics}
-	podKind  = feed.Kind[*corev1.Pod]{API: coreAPI, Resource: "pods", Trim: trimPod, Topics: podTopics}
 
 	leaseKind = feed.Kind[*coordinationv1.Lease]{
 		API:      func(client kubernetes.Interface) rest.Interface { return client.CoordinationV1().RESTClient() },
@@ -56,6 +55,10 @@ var (
 		},
 	}
 )
+
+func newPodKind() feed.Kind[*corev1.Pod] {
+	return feed.Kind[*corev1.Pod]{API: coreAPI, Resource: "pods", Trim: trimSiblings(), Topics: podTopics}
+}
 
 func nodeTopics(node *corev1.Node) []feed.Topic {
 	topics := []feed.Topic{AnyNode, OnNode(node.Name)}

@@ -1,7 +1,7 @@
 package kube
 
 import (
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 )
 
 // Whatever is read of a whole cluster is trimmed by these, so a check that needs another field adds it here.
@@ -38,7 +39,7 @@ func trimBudget(budget *policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBud
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: trimMeta(pod.ObjectMeta), Spec: pod.Spec, Status: corev1.PodStatus{Phase: pod.Status.Phase}}
 	trimmed.Annotations = nil
-	for key, value := range maps.All(pod.Annotations) {
+	for key, value := range pod.Annotations {
 		if isReadAnnotation(key) {
 			metav1.SetMetaDataAnnotation(&trimmed.ObjectMeta, key, value)
 		}
@@ -56,6 +57,39 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	})
 	trimmed.Status.ContainerStatuses = keep(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Waiting != nil })
 	return trimmed
+}
+
+// trimSiblings is trimPod, but the pods of one controller share what they have in common, which is most of them.
+func trimSiblings() func(*corev1.Pod) *corev1.Pod {
+	const controllers = 4096
+	latest := lru.New(controllers)
+	return func(pod *corev1.Pod) *corev1.Pod {
+		pod = trimPod(pod)
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner == nil {
+			return pod
+		}
+		if cached, found := latest.Get(owner.UID); found {
+			sibling := cached.(*corev1.Pod)
+			share(&pod.Labels, sibling.Labels)
+			share(&pod.OwnerReferences, sibling.OwnerReferences)
+			share(&pod.Spec.Containers, sibling.Spec.Containers)
+			share(&pod.Spec.InitContainers, sibling.Spec.InitContainers)
+			share(&pod.Spec.Volumes, sibling.Spec.Volumes)
+			share(&pod.Spec.NodeSelector, sibling.Spec.NodeSelector)
+			share(&pod.Spec.Affinity, sibling.Spec.Affinity)
+			share(&pod.Spec.Tolerations, sibling.Spec.Tolerations)
+			share(&pod.Spec.TopologySpreadConstraints, sibling.Spec.TopologySpreadConstraints)
+		}
+		latest.Add(owner.UID, pod)
+		return pod
+	}
+}
+
+func share[T any](own *T, siblings T) {
+	if reflect.DeepEqual(*own, siblings) {
+		*own = siblings
+	}
 }
 
 func isReadAnnotation(key string) bool {

@@ -115,7 +115,7 @@ func (v *View) Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inventor
 		return upgrade.Inventory{}, nil, err
 	}
 	shared, err := v.Nodes(ctx, AnyNode)
-	nodes := Values(shared)
+	nodes := values(shared)
 	leaseOf := func(node string) *coordinationv1.Lease { return leases.Get(corev1.NamespaceNodeLease, node) }
 	return inventoryOf(run, server, nodes, leaseOf, pods), nodes, err
 }
@@ -130,11 +130,11 @@ func inNameOrder[T feed.Object](objects []T) []T {
 	return objects
 }
 
-// Values makes shallow copies.
-func Values[T any](pointers []*T) []T {
-	values := make([]T, len(pointers))
+// values makes shallow copies.
+func values[T any](pointers []*T) []T {
+	copies := make([]T, len(pointers))
 	for i, pointer := range pointers {
-		values[i] = *pointer
+		copies[i] = *pointer
 	}
-	return values
+	return copies
 }

@@ -31,7 +31,7 @@ func shutAround(budget *policyv1.PodDisruptionBudget, replicas int32, pods int) 
 	s.budgets.Items = []policyv1.PodDisruptionBudget{*budget}
 	s.statefulSets.Items = []appsv1.StatefulSet{*sandbox.StatefulSet("db", replicas)}
 	for i := range pods {
-		s.pods.Items = append(s.pods.Items, running("db", i, "w1"))
+		s.pods = append(s.pods, new(running("db", i, "w1")))
 	}
 	return s
 }
@@ -49,7 +49,7 @@ func TestABudgetIsJudgedByTheReplicasWantedAndNotThosePresent(t *testing.T) {
 
 	leader := shutAround(sandbox.BudgetMinAvailable("db", "1"), 3, 3)
 	leader.budgets.Items[0].Spec.Selector.MatchLabels["role"] = "leader"
-	leader.pods.Items[0].Labels["role"] = "leader"
+	leader.pods[0].Labels["role"] = "leader"
 	assert.True(t, leader.Plan().Blocked(), "only one of the replicas is selected")
 }
 
@@ -85,7 +85,7 @@ func TestBudgetsThatOperatorsHoldShutOnlyWarn(t *testing.T) {
 	} {
 		s := shutAround(sandbox.BudgetMinAvailable("db", "1"), 1, 1)
 		assert.True(t, s.Plan().Blocked())
-		mark(&s.budgets.Items[0], &s.pods.Items[0])
+		mark(&s.budgets.Items[0], s.pods[0])
 		assert.False(t, s.Plan().Blocked(), operator)
 		assert.Contains(t, said(s.Plan(), upgrade.CheckBudgetExhausted), operator)
 	}

@@ -102,8 +102,8 @@ func (v *view) freeRoom() []room {
 	for i, node := range v.hosts.all {
 		free[i] = roomOf(node.Status.Allocatable, node.Status.Allocatable.Pods().Value())
 	}
-	for i := range v.pods.Items {
-		if pod := &v.pods.Items[i]; alive(pod) {
+	for _, pod := range v.pods {
+		if alive(pod) {
 			for _, node := range v.hosts.named(pod.Spec.NodeName) {
 				free[node.index] = free[node.index].minus(requestsOf(pod))
 			}

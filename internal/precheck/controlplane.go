@@ -40,9 +40,9 @@ func (v *view) repairedNode() string {
 }
 
 func etcdHidden(v *view) []upgrade.Finding {
-	isEtcd := func(pod corev1.Pod) bool { return kube.ComponentOf(&pod) == kube.ComponentEtcd }
+	isEtcd := func(pod *corev1.Pod) bool { return kube.ComponentOf(pod) == kube.ComponentEtcd }
 	rolledByRefit := func(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane && !m.Delegated }
-	if !slices.ContainsFunc(v.pending, rolledByRefit) || slices.ContainsFunc(v.pods.Items, isEtcd) {
+	if !slices.ContainsFunc(v.pending, rolledByRefit) || slices.ContainsFunc(v.pods, isEtcd) {
 		return nil
 	}
 	return []upgrade.Finding{warning(upgrade.CheckEtcdHidden,

@@ -22,14 +22,14 @@ type podIndex struct {
 	byLabel map[label][]*corev1.Pod
 }
 
-func newCoverage(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod) coverage {
+func newCoverage(budgets []policyv1.PodDisruptionBudget, pods []*corev1.Pod) coverage {
 	namespaces := map[string]*podIndex{}
 	for i := range budgets {
 		namespaces[budgets[i].Namespace] = &podIndex{byLabel: map[label][]*corev1.Pod{}}
 	}
-	for i := range pods {
-		if index := namespaces[pods[i].Namespace]; index != nil {
-			index.add(&pods[i])
+	for _, pod := range pods {
+		if index := namespaces[pod.Namespace]; index != nil {
+			index.add(pod)
 		}
 	}
 

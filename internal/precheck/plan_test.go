@@ -71,10 +71,10 @@ func troubled(nodes int) *Snapshot {
 			Status:     corev1.NodeStatus{Allocatable: allocatable, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 		})
 		for ordinal := range 10 {
-			s.pods.Items = append(s.pods.Items, running(app, ordinal, name))
+			s.pods = append(s.pods, new(running(app, ordinal, name)))
 		}
 		s.budgets.Items = append(s.budgets.Items, *sandbox.BudgetMaxUnavailable(app, "0"))
-		volume, claim := giveVolume(&s.pods.Items[len(s.pods.Items)-1], equals(corev1.LabelHostname, name))
+		volume, claim := giveVolume(s.pods[len(s.pods)-1], equals(corev1.LabelHostname, name))
 		s.volumes.Items, s.claims.Items = append(s.volumes.Items, *volume), append(s.claims.Items, *claim)
 	}
 	return s

@@ -59,7 +59,7 @@ func TestAPodWhoseDaemonSetIsGoneCannotBeDrained(t *testing.T) {
 	rules, err := drain.NewRules(upgrade.DefaultPolicy().Drain)
 	require.NoError(t, err)
 	s := Snapshot{run: newRun(), inv: inventory("1.34.3", worker("w1", "1.33.4")), rules: rules}
-	s.pods.Items = append(s.pods.Items, pod)
+	s.pods = append(s.pods, new(pod))
 	assert.True(t, s.Plan().Blocked())
 	s.daemonSets.Items = append(s.daemonSets.Items, *sandbox.DaemonSet("agent"))
 	assert.Equal(t, []upgrade.Finding{}, s.Plan().Findings)

@@ -33,7 +33,7 @@ type Snapshot struct {
 	// takenAt stands in for the clock, which a check must not read.
 	takenAt time.Time
 
-	pods         corev1.PodList
+	pods         []*corev1.Pod
 	budgets      policyv1.PodDisruptionBudgetList
 	deployments  appsv1.DeploymentList
 	statefulSets appsv1.StatefulSetList
@@ -64,9 +64,8 @@ func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run up
 	core, apps, admission := client.CoreV1(), client.AppsV1(), client.AdmissionregistrationV1()
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		pods, err := view.AllPods(ctx)
-		s.pods.Items = kube.Values(pods)
+	group.Go(func() (err error) {
+		s.pods, err = view.AllPods(ctx)
 		return err
 	})
 	group.Go(list(ctx, "disruption budgets", client.PolicyV1().PodDisruptionBudgets(all), &s.budgets))

@@ -52,15 +52,14 @@ func newView(s *Snapshot) *view {
 	v.indexPods()
 	v.indexWorkloads()
 	v.indexVolumes()
-	v.coverage = newCoverage(s.budgets.Items, s.pods.Items)
+	v.coverage = newCoverage(s.budgets.Items, s.pods)
 	v.hosts = newHosts(s.nodes)
 	return v
 }
 
 func (v *view) indexPods() {
 	v.members = map[kube.Workload][]*corev1.Pod{}
-	for i := range v.pods.Items {
-		pod := &v.pods.Items[i]
+	for _, pod := range v.pods {
 		if alive(pod) {
 			workload := kube.WorkloadOf(pod)
 			v.members[workload] = append(v.members[workload], pod)

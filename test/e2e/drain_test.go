@@ -10,7 +10,7 @@ import (
 	"github.com/refit-project/refit/test/sandbox"
 )
 
-func TestANodeThatCannotDrainIsTriedAgainLastAndThenFailsTheRunUntouched(t *testing.T) {
+func TestANodeThatCannotDrainGoesLastIsTriedAgainAndThenFailsTheRunUntouched(t *testing.T) {
 	r := rig.New(t, 2)
 	web := sandbox.Deployment("web", 1)
 	sandbox.PreferNode(&web.Spec.Template.Spec, "w1")
@@ -21,7 +21,7 @@ func TestANodeThatCannotDrainIsTriedAgainLastAndThenFailsTheRunUntouched(t *test
 	assert.Contains(t, output, "w1: given back, to be tried again after the others")
 	assert.Regexp(t, `node w1 failed: drain: gave up after 1s of waiting for pod default/web-\S+: The disruption budget web needs 1`, output)
 	record := r.Record()
-	assert.Equal(t, []string{"w1", "w2", "w1"}, record.Cordoned)
+	assert.Equal(t, []string{"w2", "w1", "w1"}, record.Cordoned)
 	assert.Equal(t, []string{"w2"}, record.UpdatedNodes())
 	assert.Equal(t, 1, record.LowestReady["default/web"])
 	r.KeptPromises(1)

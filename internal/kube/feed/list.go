@@ -13,7 +13,7 @@ import (
 )
 
 // pageSize bounds how many untrimmed objects are in memory at once.
-const pageSize = 1000
+const pageSize = 500
 
 // Object is one of Kubernetes's own typed objects.
 type Object interface {
