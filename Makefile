@@ -5,6 +5,10 @@ export REFIT_TOOLS
 # The compiler, the linker and the linters spend about a third of their time collecting garbage otherwise.
 export GOGC ?= 300
 
+# Everything is built as a release is: static, and with no paths of this machine. One build cache then serves it all.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(GOFLAGS) -trimpath)
+
 KUBERNETES_VERSIONS := 1.33.4 1.34.3
 TOOLS := etcd=3.4.16 kubernetes-client=1.34.3 temporalio-cli=1.7.0
 MOTO := moto=5.1.22 flask flask-cors

@@ -15,13 +15,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/refit-project/refit/test/checkout"
 )
 
 // User is the account on every host.
@@ -86,8 +87,7 @@ func (h *Host) makeKeys() {
 
 // standIn builds the program into bin/, unless it is up to date.
 var standIn = sync.OnceValues(func() (string, error) {
-	_, file, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(file), "..", "..", "bin", "host-standin")
+	path := checkout.Path("bin", "host-standin")
 	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "github.com/refit-project/refit/test/hosts/standin")
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the stand-in: %w\n%s", err, output)

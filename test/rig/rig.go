@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/sandbox"
 	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
@@ -48,7 +47,7 @@ func (r *Rig) tb() testing.TB {
 
 // Main builds the programs if they are out of date, and runs the tests.
 func Main(m *testing.M) {
-	build := exec.CommandContext(context.Background(), "make", "-s", "-C", root(), "build")
+	build := exec.CommandContext(context.Background(), "make", "-s", "-C", checkout.Path(), "build")
 	if output, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building the programs: %v\n%s", err, output)
 		os.Exit(1)
@@ -57,12 +56,7 @@ func Main(m *testing.M) {
 }
 
 // Program returns the path of refit or refit-worker.
-func Program(name string) string { return filepath.Join(root(), "bin", name) }
-
-func root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Program(name string) string { return checkout.Path("bin", name) }
 
 // New makes the test parallel, and gives it a cluster whose API server is already on the new version, with
 // the workers w1, w2 and so on still on the old one.
