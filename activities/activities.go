@@ -60,6 +60,7 @@ type Cluster struct {
 	Monitor  *monitoring.Monitor
 
 	cache     kube.Cache
+	admission admission
 	mu        sync.Mutex
 	survey    *survey.Survey
 	surveyFor string

@@ -10,7 +10,6 @@ import (
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/schedule"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -59,7 +58,7 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		if cordoned.Residents, err = drain.ResidentsOf(ctx, s.cluster, pods); err != nil {
 			return err
 		}
-		if err := stillFits(ctx, s, job); err != nil {
+		if err := s.config.admission.admit(ctx, s, job); err != nil {
 			return err
 		}
 		cordoned.Before, err = s.held.Cordon(ctx, node.Name, pods, cordoned.Residents.Volumes)
@@ -83,30 +82,6 @@ func stillWanted(ctx context.Context, s session, job NodeJob, node *corev1.Node)
 	}
 	if pending, _ := schedule.Triage(run, upgrade.Inventory{Machines: []upgrade.Machine{m}}, schedule.State{}); len(pending) == 0 {
 		return upgrade.Failf(upgrade.Overtaken, "it changed before its turn came, and is no longer due")
-	}
-	return nil
-}
-
-// stillFits has the last word on the budget, because the decision to start the node came from a cache, and a while ago.
-func stillFits(ctx context.Context, s session, job NodeJob) error {
-	if job.Surplus {
-		return nil
-	}
-	if err := s.held.Claim(ctx, job.Node.Name); err != nil {
-		return err
-	}
-	var from survey.Cluster = s.view
-	if job.Node.Role == upgrade.ControlPlane { // its fellows' pods count too, and a claim says nothing of pods
-		from = s.cluster
-	}
-	inv, err := s.look(ctx, job.Run, from)
-	if err != nil {
-		return err
-	}
-	for _, m := range inv.Machines {
-		if m.Name == job.Node.Name && !schedule.StillFits(job.Run, inv, m) {
-			return upgrade.Failf(upgrade.Overtaken, "other nodes went down before its turn came")
-		}
 	}
 	return nil
 }

@@ -37,14 +37,14 @@ func (a *Activities) NextStage(ctx context.Context, run upgrade.Run, phase upgra
 				return "", err
 			}
 			staging.Next = &stages[i]
-			return admit(run, inv, staging.Next), nil
+			return admitStage(run, inv, staging.Next), nil
 		})
 	})
 	return staging, err
 }
 
-// admit gives a stage its budget, and says what it has to wait for.
-func admit(run upgrade.Run, inv upgrade.Inventory, stage *upgrade.Stage) string {
+// admitStage gives a stage its budget, and says what it has to wait for.
+func admitStage(run upgrade.Run, inv upgrade.Inventory, stage *upgrade.Stage) string {
 	var blocked string
 	if stage.Pool != "" {
 		stage.MaxUnavailable, blocked = schedule.RoomIn(run.Policy, inv, stage.Pool)

@@ -11,9 +11,9 @@ import (
 func TestAStageThatHasBegunIsExcusedOnlyItsOwnFaults(t *testing.T) {
 	run := upgrade.Run{Policy: upgrade.DefaultPolicy()}
 	inv := upgrade.Inventory{ControlPlaneFaults: []upgrade.Fault{{Node: "cp1", Text: "cp1 has no etcd pod"}}}
-	assert.Contains(t, admit(run, inv, &upgrade.Stage{Node: "cp1"}), "cp1 has no etcd pod")
-	assert.Empty(t, admit(run, inv, &upgrade.Stage{Node: "cp1", Begun: true}))
-	assert.Contains(t, admit(run, inv, &upgrade.Stage{Node: "cp2", Begun: true}), "cp1 has no etcd pod")
+	assert.Contains(t, admitStage(run, inv, &upgrade.Stage{Node: "cp1"}), "cp1 has no etcd pod")
+	assert.Empty(t, admitStage(run, inv, &upgrade.Stage{Node: "cp1", Begun: true}))
+	assert.Contains(t, admitStage(run, inv, &upgrade.Stage{Node: "cp2", Begun: true}), "cp1 has no etcd pod")
 }
 
 func TestAPoolGetsWhatOtherPoolsLeaveOfTheBudget(t *testing.T) {
@@ -24,9 +24,9 @@ func TestAPoolGetsWhatOtherPoolsLeaveOfTheBudget(t *testing.T) {
 	}
 	stage := &upgrade.Stage{Name: "pool b", Pool: "b"}
 	for down, room := range []int{2, 1} {
-		assert.Empty(t, admit(run, inv, stage))
+		assert.Empty(t, admitStage(run, inv, stage))
 		assert.Equal(t, room, stage.MaxUnavailable)
 		inv.Machines[down].Cordoned = true
 	}
-	assert.Equal(t, "room to start pool b: maxUnavailable is 2, and is used up by a1 (cordoned), a2 (cordoned)", admit(run, inv, stage))
+	assert.Equal(t, "room to start pool b: maxUnavailable is 2, and is used up by a1 (cordoned), a2 (cordoned)", admitStage(run, inv, stage))
 }

@@ -1,0 +1,61 @@
+package activities
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// admission has the last word on the budget, because the decision to start a node came from a cache, and a while ago.
+// Nodes that come together share one look at the cluster, which then costs a wave of them no more than it costs one.
+type admission struct {
+	claims atomic.Int64
+
+	mu sync.Mutex
+	// latest was begun for the run with that id, after the first so many claims.
+	latest upgrade.Inventory
+	runID  string
+	after  int64
+}
+
+// admit fails with Overtaken if the node no longer fits.
+func (a *admission) admit(ctx context.Context, s session, job NodeJob) error {
+	if job.Surplus {
+		return nil
+	}
+	if err := s.held.Claim(ctx, job.Node.Name); err != nil {
+		return err
+	}
+	if job.Node.Role == upgrade.ControlPlane { // its fellows' pods count too, and a claim says nothing of pods
+		inv, err := s.look(ctx, job.Run, s.cluster)
+		if err != nil {
+			return err
+		}
+		return stillFits(job, inv)
+	}
+
+	claim := a.claims.Add(1)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.runID != job.Run.ID || a.after < claim {
+		claims := a.claims.Load()
+		inv, err := s.look(ctx, job.Run, s.view)
+		if err != nil {
+			return err
+		}
+		a.latest, a.runID, a.after = inv, job.Run.ID, claims
+	}
+	return stillFits(job, a.latest)
+}
+
+func stillFits(job NodeJob, inv upgrade.Inventory) error {
+	i := slices.IndexFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Name == job.Node.Name })
+	if i >= 0 && !schedule.StillFits(job.Run, inv, inv.Machines[i]) {
+		return upgrade.Failf(upgrade.Overtaken, "other nodes went down before its turn came")
+	}
+	return nil
+}
