@@ -56,6 +56,8 @@ func (a *Activities) TaintOutdated(ctx context.Context, run upgrade.Run, state s
 // Remainder is what a last look found.
 type Remainder struct {
 	LeftAlone []upgrade.NodeNote `json:"leftAlone,omitempty"`
+	// More counts the nodes that were cut from a long list.
+	More int `json:"more,omitempty"`
 	// Waived is what was still wrong with the cluster, if the policy lets validation fail.
 	Waived string `json:"waived,omitempty"`
 }
@@ -75,9 +77,11 @@ func (a *Activities) Postcheck(ctx context.Context, run upgrade.Run, state sched
 			return err
 		}
 		inv, _, err := s.config.newSurvey().Look(ctx, s.cluster, run)
-		if err == nil {
-			remainder.LeftAlone, err = schedule.Remaining(run, inv, state)
+		if err != nil {
+			return err
 		}
+		left, err := schedule.Remaining(run, inv, state)
+		remainder.LeftAlone, remainder.More = upgrade.FirstNotes(left)
 		return err
 	})
 	return remainder, err

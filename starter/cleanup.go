@@ -39,7 +39,7 @@ It refuses while an upgrade is running, and waits for any node that a terminated
 				}
 				return show(a, restored, func(w io.Writer) {
 					terminal.Success(w, "%s is clean: the marks on %s were undone", request.Cluster, upgrade.Count(restored.Objects, "object"))
-					terminal.Broken(w, restored.Broken, nil)
+					terminal.Broken(w, restored.Broken, restored.MoreBroken, nil)
 					terminal.Holds(w, restored.Holds)
 				})
 			})

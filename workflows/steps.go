@@ -70,6 +70,7 @@ func (u *clusterUpgrade) postcheck(ctx workflow.Context) error {
 		}
 	}
 	u.Status.LeftAlone, u.Status.MoreLeftAlone = upgrade.FirstNotes(u.Status.LeftAlone)
+	u.Status.MoreLeftAlone += remainder.More
 	return nil
 }
 

@@ -115,7 +115,7 @@ func (s series) durations(status upgrade.Status) {
 func (s series) nodes(status upgrade.Status) {
 	for state, count := range map[string]int{
 		"pending": status.Pending, "in-flight": len(status.InFlight), "done": status.Done,
-		"failed": len(status.Failed), "broken": len(status.Broken), "left-alone": len(status.LeftAlone),
+		"failed": len(status.Failed), "broken": len(status.Broken) + status.MoreBroken, "left-alone": len(status.LeftAlone) + status.MoreLeftAlone,
 	} {
 		s.gauge(nodes, float64(count), state)
 	}

@@ -93,10 +93,10 @@ func withRole(machines []upgrade.Machine, role upgrade.Role) []upgrade.Machine {
 	return only(machines, func(m upgrade.Machine) bool { return m.Role == role })
 }
 
-func only(machines []upgrade.Machine, wanted func(upgrade.Machine) bool) (kept []upgrade.Machine) {
-	for _, m := range machines {
-		if wanted(m) {
-			kept = append(kept, m)
+func only[T any](items []T, wanted func(T) bool) (kept []T) {
+	for _, item := range items {
+		if wanted(item) {
+			kept = append(kept, item)
 		}
 	}
 	return kept

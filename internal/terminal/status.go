@@ -79,7 +79,7 @@ func result(w io.Writer, status upgrade.Status) {
 	if status.Reason != "" {
 		Printf(w, "  %s", status.Reason)
 	}
-	brokenPart(w, status.Broken, status.MoreBroken, status.Failed)
+	Broken(w, status.Broken, status.MoreBroken, status.Failed)
 	Holds(w, status.Holds)
 	notes(w, markWarning, "was left alone", status.LeftAlone, status.MoreLeftAlone)
 	if status.Next != "" {
@@ -88,9 +88,7 @@ func result(w io.Writer, status upgrade.Status) {
 }
 
 // Broken names the nodes that stay marked. The reason is left out for those that have just been explained.
-func Broken(w io.Writer, broken, explained []upgrade.NodeNote) { brokenPart(w, broken, 0, explained) }
-
-func brokenPart(w io.Writer, broken []upgrade.NodeNote, cut int, explained []upgrade.NodeNote) {
+func Broken(w io.Writer, broken []upgrade.NodeNote, cut int, explained []upgrade.NodeNote) {
 	cappedPart(w, broken, cut, func(note upgrade.NodeNote) {
 		const state = "is marked as broken, and keeps any cordon until an upgrade takes it again"
 		if slices.ContainsFunc(explained, func(other upgrade.NodeNote) bool { return other.Node == note.Node }) {
