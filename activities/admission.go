@@ -54,7 +54,9 @@ func (a *admission) admit(ctx context.Context, s session, job NodeJob) error {
 
 func stillFits(job NodeJob, inv upgrade.Inventory) error {
 	i := slices.IndexFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Name == job.Node.Name })
-	if i >= 0 && !schedule.StillFits(job.Run, inv, inv.Machines[i]) {
+	// A Node may outlast its machine, and then its cordon takes nothing out of service.
+	gone := i < 0 || job.Node.Role == upgrade.Worker && job.Node.ID != "" && inv.Machines[i].ID == ""
+	if !gone && !schedule.StillFits(job.Run, inv, inv.Machines[i]) {
 		return upgrade.Failf(upgrade.Overtaken, "other nodes went down before its turn came")
 	}
 	return nil
