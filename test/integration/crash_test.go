@@ -19,6 +19,7 @@ func TestTheWorkerMayDieAtEveryStep(t *testing.T) {
 		t.Run(fmt.Sprint("run ", first+1), func(t *testing.T) {
 			r := rig.New(t, 2)
 			runOn(r, "w1", "web", 2)
+			goesLast(r, "w2")
 			r.Run(sandbox.BudgetMinAvailable("web", "1"), sandbox.DaemonSet("agent"))
 			proxy := r.NewProxy()
 			r.Start(rig.Config{Proxy: proxy, Command: "reboots: true"})

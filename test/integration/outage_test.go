@@ -16,6 +16,7 @@ import (
 func TestAnOutageLongerThanTheDrainTimeoutFailsNothing(t *testing.T) {
 	r := rig.New(t, 2)
 	runOn(r, "w1", "web", 2)
+	goesLast(r, "w2")
 	r.Run(sandbox.BudgetMinAvailable("web", "1"))
 	r.Must(r.Kubelet("w2").KeepPodsUnready(t.Context(), "web"))
 	r.Start(rig.Config{})
@@ -49,6 +50,7 @@ func TestErrorsDuringADrainNeverMeanThatSomethingIsGone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := rig.New(t, 2)
 			runOn(r, "w1", "web", 2)
+			goesLast(r, "w2")
 			r.Run(sandbox.BudgetMinAvailable("web", "1"), sandbox.DaemonSet("agent"))
 			proxy := r.NewProxy()
 			r.Start(rig.Config{Proxy: proxy})

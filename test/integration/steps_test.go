@@ -89,3 +89,12 @@ func runOn(r *rig.Rig, node, app string, replicas int32) {
 	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
 	r.Run(deployment)
 }
+
+// goesLast keeps an empty node from going first, as it would while another's drain has to wait for a budget.
+func goesLast(r *rig.Rig, node string) {
+	r.T.Helper()
+	deployment := sandbox.Deployment("temporal", 1)
+	deployment.Spec.Template.Labels["refit.dev/self"] = "true"
+	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
+	r.Run(deployment)
+}
