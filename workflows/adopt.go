@@ -25,7 +25,7 @@ func AdoptCluster(ctx workflow.Context, request upgrade.AdoptRequest) (upgrade.S
 	if err == nil {
 		u.Status.Cluster = plan.Cluster
 		u.enter(ctx, upgrade.PhaseAdopt)
-		u.notify(ctx, upgrade.NoticeStarted, u.Status.Subject()+" started")
+		u.notify(ctx, upgrade.NoticeStarted, u.Status.Subject()+" started"+request.Clause())
 		err = u.adopt(ctx, request, plan)
 	}
 

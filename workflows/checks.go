@@ -36,7 +36,7 @@ func (u *clusterUpgrade) lock(ctx workflow.Context) error {
 	if err != nil {
 		return err
 	}
-	u.notify(ctx, upgrade.NoticeStarted, u.Status.Subject()+" started")
+	u.notify(ctx, upgrade.NoticeStarted, u.Status.Subject()+" started"+u.request.Clause())
 	for _, check := range u.Run.SkipChecks {
 		u.event(ctx, "the check %s was skipped on request", check)
 	}
@@ -72,7 +72,11 @@ func (u *clusterUpgrade) judge(plan upgrade.Plan) error {
 	if u.Status.Findings = plan.Findings; plan.Blocked() {
 		return errBlocked
 	}
-	u.Status.Pending = plan.NodesToUpdate()
+	u.Status.Pending, u.Status.Window = plan.NodesToUpdate(), plan.Window()
+	if u.Run.Interactive {
+		u.Status.Window = 1
+	}
+	u.Status.Pools.Expect(plan)
 	if u.Run.Commenced { // those that have begun since are not waived
 		plan.FiringAlerts = u.Found.Alerts
 	}

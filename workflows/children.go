@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -41,24 +42,17 @@ func (u *clusterUpgrade) startChild(ctx workflow.Context, job activities.NodeJob
 		StartedAt:  workflow.Now(ctx),
 	}}
 	u.children = append(u.children, c)
-	switch {
-	case node.Role == upgrade.ControlPlane:
-		u.event(ctx, "%s: started (control plane)", node.Name)
-	case node.Role == upgrade.Bastion:
-		u.event(ctx, "%s: started (bastion)", node.Name)
-	case node.Canary:
-		u.event(ctx, "%s: started (canary of pool %s)", node.Name, node.Pool)
-	default:
-		u.event(ctx, "%s: started (pool %s)", node.Name, node.Pool)
-	}
+	u.event(ctx, "%s: started (%s)", node.Name, placeOf(node))
 
-	childCtx, cancel := workflow.WithCancel(asChild(ctx, c.WorkflowID))
+	childCtx, cancel := workflow.WithCancel(asChild(ctx, c.WorkflowID, nodeSummary(job)))
 	c.cancel, c.future = cancel, workflow.ExecuteChildWorkflow(childCtx, UpgradeNode, job)
 	workflow.Go(uncancellable(ctx), func(waitCtx workflow.Context) {
-		var result NodeResult
+		var result upgrade.NodeResult
 		err := c.future.Get(waitCtx, &result)
 		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 			_ = failed.Details(&result) // one that did not fail by itself has none
+		} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
+			_ = cancelled.Details(&result)
 		}
 		u.children = slices.DeleteFunc(u.children, func(other *child) bool { return other == c })
 		u.changes++
@@ -78,7 +72,7 @@ func (u *clusterUpgrade) callBackWaiters(ctx workflow.Context) {
 }
 
 // collect takes note of how a child ended. Ctx is cancelled if the run has stopped its children.
-func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result NodeResult, err error) {
+func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result upgrade.NodeResult, err error) {
 	for _, note := range result.Notes {
 		u.event(ctx, "%s: %s", c.Name, note)
 	}
@@ -103,11 +97,23 @@ func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result NodeResu
 			u.Abandoned = append(u.Abandoned, schedule.Start{Name: c.Name})
 		}
 		u.Status.Done++
+		u.Status.Pools.Credit(upgrade.ProgressName(c.Pool, c.Role), 1)
+		u.Status.NodeTime = movingAverage(u.Status.NodeTime, workflow.Now(ctx).Sub(c.StartedAt), u.Status.Done)
 		u.event(ctx, "%s: upgraded (%d done, %d to go)", c.Name, u.Status.Done, u.Status.Pending+len(u.children))
 		if u.Run.Interactive && u.Status.Pending > 0 && !u.HeldByFailure && ctx.Err() == nil {
 			u.hold(ctx, fmt.Sprintf("`refit resume`, now that %s is done", c.Name))
 		}
 	}
+}
+
+// movingAverage is the mean of the first few, and from then on forgets them: a control-plane node or a canary says
+// little of the workers that follow.
+func movingAverage(average upgrade.Duration, latest time.Duration, count int) upgrade.Duration {
+	const memory = 10
+	if average == 0 {
+		count = 1
+	}
+	return average + upgrade.Duration((latest-average.Std())/time.Duration(min(count, memory)))
 }
 
 func (u *clusterUpgrade) fail(ctx workflow.Context, c *child, err error) {

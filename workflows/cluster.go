@@ -89,14 +89,15 @@ type clusterUpgrade struct {
 	silencer         silencer
 	// changes counts the things that happened which could alter what may start, of which signals are some.
 	changes, signalsHeard int
-	signals               workflow.ReceiveChannel
+	inbox                 *inbox
 	cancel                workflow.CancelFunc
+	cancelledBy           upgrade.Origin
 	outbox                outbox
 }
 
 // newClusterUpgrade also returns the context that both the signal "cancel" and Temporal's own cancel end.
 func newClusterUpgrade(ctx workflow.Context, request upgrade.Request, carried *Progress) (*clusterUpgrade, workflow.Context, error) {
-	u := &clusterUpgrade{request: request}
+	u := &clusterUpgrade{request: request, inbox: inboxOf(ctx)}
 	if carried != nil {
 		u.Progress, u.silencer = *carried, inheritedSilencer(carried.Silence)
 	} else {
@@ -113,7 +114,9 @@ func newClusterUpgrade(ctx workflow.Context, request upgrade.Request, carried *P
 	u.listen(ctx)
 	u.outbox.open(ctx)
 	workflow.Go(uncancellable(ctx), u.keepSilence)
-	return u, ctx, workflow.SetQueryHandler(ctx, upgrade.QueryStatus, func() (upgrade.Status, error) { return u.status(), nil })
+	workflow.Go(uncancellable(ctx), u.keepDetails)
+	return u, ctx, workflow.SetQueryHandlerWithOptions(ctx, upgrade.QueryStatus, func() (upgrade.Status, error) { return u.status(), nil },
+		workflow.QueryHandlerOptions{Description: "Where the run is, and what it waits for"})
 }
 
 func (u *clusterUpgrade) schedulerState() schedule.State {

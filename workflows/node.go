@@ -11,35 +11,27 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// NodeResult is how a node ended, and the detail of its error if it failed. One that was neither upgraded nor failed
-// says why in its notes, and is taken again if it still needs to be.
-type NodeResult struct {
-	Upgraded bool `json:"upgraded"`
-	// Unproven means that it was upgraded, but its last gates were cut short.
-	Unproven      bool            `json:"unproven,omitempty"`
-	Notes         []string        `json:"notes,omitempty"`
-	Steps         upgrade.Timings `json:"steps,omitempty"`
-	DrainTimedOut bool            `json:"drainTimedOut,omitempty"`
-}
-
 // UpgradeNode upgrades one machine, in place or by replacing it.
-func UpgradeNode(ctx workflow.Context, job activities.NodeJob) (NodeResult, error) {
+func UpgradeNode(ctx workflow.Context, job activities.NodeJob) (upgrade.NodeResult, error) {
 	n := &nodeUpgrade{job: job, policy: job.Run.Policy, trace: &trace{}}
 	if err := workflow.SetQueryHandler(ctx, upgrade.QueryStatus, n.status); err != nil {
-		return NodeResult{}, err
+		return upgrade.NodeResult{}, err
 	}
 	way := updateInPlace
 	if job.Node.ID != "" {
 		way = replace
 	}
 	result, err := way(ctx, n)
-	if err != nil && !temporal.IsCanceledError(err) {
-		return result, temporal.NewNonRetryableApplicationError(describe(err), string(causeOf(err)), nil, result)
+	switch {
+	case err == nil:
+		return result, nil
+	case temporal.IsCanceledError(err):
+		return result, temporal.NewCanceledError(result)
 	}
-	return result, err
+	return result, temporal.NewNonRetryableApplicationError(describe(err), string(causeOf(err)), nil, result)
 }
 
-func updateInPlace(ctx workflow.Context, n *nodeUpgrade) (NodeResult, error) {
+func updateInPlace(ctx workflow.Context, n *nodeUpgrade) (upgrade.NodeResult, error) {
 	// Until the machine is touched, the node can be given back as it was.
 	if err := inOrder(ctx, n.cordon, n.drain, n.beginUpdate); err != nil || ctx.Err() != nil {
 		return n.giveBack(ctx, err)

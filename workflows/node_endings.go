@@ -11,7 +11,7 @@ import (
 )
 
 // giveBack ends a node whose machine was not touched.
-func (n *nodeUpgrade) giveBack(ctx workflow.Context, why error) (NodeResult, error) {
+func (n *nodeUpgrade) giveBack(ctx workflow.Context, why error) (upgrade.NodeResult, error) {
 	failure := n.failure(why)
 	tryLater := isStuck(why) && !n.job.Node.Deferred && ctx.Err() == nil
 	if err := n.do(uncancellable(ctx), "give back", nil, acts.GiveBack, tryLater); err != nil && causeOf(err) != upgrade.NodeGone {
@@ -40,7 +40,7 @@ func (n *nodeUpgrade) giveBack(ctx workflow.Context, why error) (NodeResult, err
 }
 
 // markBroken ends a node whose update began and which did not pass its gates.
-func (n *nodeUpgrade) markBroken(ctx workflow.Context, why error, atFault bool) (NodeResult, error) {
+func (n *nodeUpgrade) markBroken(ctx workflow.Context, why error, atFault bool) (upgrade.NodeResult, error) {
 	failure := n.failure(why)
 	breakage := activities.Breakage{Reason: n.step + ": " + describe(why), AtFault: atFault}
 	if err := n.do(uncancellable(ctx), "mark broken", nil, acts.MarkBroken, n.cordoned.Before, breakage); err != nil {
@@ -50,7 +50,7 @@ func (n *nodeUpgrade) markBroken(ctx workflow.Context, why error, atFault bool) 
 }
 
 // finish ends a node that is upgraded and in service.
-func (n *nodeUpgrade) finish(ctx workflow.Context, passed bool) (NodeResult, error) {
+func (n *nodeUpgrade) finish(ctx workflow.Context, passed bool) (upgrade.NodeResult, error) {
 	n.result.Unproven = !passed
 	if err := n.do(uncancellable(ctx), "finish", nil, acts.Finish, passed); err != nil && causeOf(err) != upgrade.NodeGone {
 		return n.result, n.failure(err)
@@ -59,7 +59,7 @@ func (n *nodeUpgrade) finish(ctx workflow.Context, passed bool) (NodeResult, err
 }
 
 // rest holds an upgraded machine's slot for its role's interval.
-func (n *nodeUpgrade) rest(ctx workflow.Context) (NodeResult, error) {
+func (n *nodeUpgrade) rest(ctx workflow.Context) (upgrade.NodeResult, error) {
 	n.result.Upgraded = true
 	_ = n.sleep(ctx, "finish", "the interval", n.policy.Interval(n.job.Node.Role)) // a cancel only cuts it short
 	return n.result, nil

@@ -17,9 +17,9 @@ func (n *nodeUpgrade) awaitGates(ctx workflow.Context) error {
 		return nil
 	}
 	defer n.begin(ctx, "custom gates")()
-	signals := workflow.GetSignalChannel(ctx, controlChannel)
-	mayWait := signals.Len() == 0
-	answer, err := unlessInterrupted(ctx, func() bool { return mayWait && signals.Len() > 0 }, acts.AwaitGates, n.job, mayWait)
+	signals := inboxOf(ctx)
+	mayWait := signals.empty()
+	answer, err := unlessInterrupted(ctx, func() bool { return mayWait && !signals.empty() }, acts.AwaitGates, n.job, mayWait)
 	switch {
 	case err != nil:
 		return err

@@ -12,7 +12,7 @@ import (
 type trace struct {
 	step   string
 	wait   string
-	result NodeResult
+	result upgrade.NodeResult
 }
 
 // begin enters a step, and returns what notes the time that it took.
@@ -35,7 +35,7 @@ func (n *nodeUpgrade) sleep(ctx workflow.Context, step, name string, duration up
 	defer n.begin(ctx, step)()
 	n.wait = fmt.Sprintf("%s of %s", name, duration)
 	defer func() { n.wait = "" }()
-	return workflow.NewTimerWithOptions(ctx, duration.Std(), workflow.TimerOptions{Summary: name}).Get(ctx, nil)
+	return workflow.NewTimerWithOptions(ctx, duration.Std(), workflow.TimerOptions{Summary: "wait for " + n.wait}).Get(ctx, nil)
 }
 
 func (n *nodeUpgrade) note(format string, args ...any) {

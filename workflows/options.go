@@ -92,9 +92,10 @@ func waitOutOutage() *temporal.RetryPolicy {
 }
 
 // asChild asks for a cancel if the parent is terminated, so that the node is still given back or seen through.
-func asChild(ctx workflow.Context, id string) workflow.Context {
+func asChild(ctx workflow.Context, id, summary string) workflow.Context {
 	return workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          id,
+		StaticSummary:       summary,
 		ParentClosePolicy:   enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 		WaitForCancellation: true,
 	})

@@ -57,6 +57,9 @@ func (u *clusterUpgrade) describeFailures() string {
 func (u *clusterUpgrade) finish(ctx workflow.Context) (upgrade.Status, error) {
 	outcome := u.Status.Outcome
 	message := u.Status.Subject() + " " + string(outcome)
+	if outcome == upgrade.Cancelled {
+		message += u.cancelledBy.Clause()
+	}
 	if u.Status.Reason != "" {
 		message += ": " + u.Status.Reason
 	}
@@ -67,11 +70,12 @@ func (u *clusterUpgrade) finish(ctx workflow.Context) (upgrade.Status, error) {
 
 	u.enter(ctx, upgrade.PhaseFinished)
 	u.Status.EndedAt = workflow.Now(ctx)
+	workflow.SetCurrentDetails(ctx, details(u.status()))
 	switch result := u.status(); outcome {
 	case upgrade.Cancelled:
 		return result, temporal.NewCanceledError(result)
 	case upgrade.Failed, upgrade.Refused:
-		return result, temporal.NewNonRetryableApplicationError(result.Reason, string(outcome), nil, result)
+		return result, temporal.NewNonRetryableApplicationError(message, string(outcome), nil, result)
 	default:
 		return result, nil
 	}

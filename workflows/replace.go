@@ -8,7 +8,7 @@ import (
 )
 
 // replace is UpgradeNode for a machine whose place another takes.
-func replace(ctx workflow.Context, old *nodeUpgrade) (NodeResult, error) {
+func replace(ctx workflow.Context, old *nodeUpgrade) (upgrade.NodeResult, error) {
 	r := &replacement{old: old}
 	old.undo = r.reinstate
 

@@ -11,7 +11,7 @@ import (
 )
 
 // giveBack ends a replacement whose old machine stays.
-func (r *replacement) giveBack(ctx workflow.Context, why error) (NodeResult, error) {
+func (r *replacement) giveBack(ctx workflow.Context, why error) (upgrade.NodeResult, error) {
 	result, err := r.old.giveBack(ctx, why)
 	if ctx.Err() != nil {
 		return result, err
@@ -30,7 +30,7 @@ func (r *replacement) reinstate(ctx workflow.Context) error {
 }
 
 // notRemoved ends a replacement whose old machine did not go. One that may be on its way keeps its cordon.
-func (r *replacement) notRemoved(ctx workflow.Context, why error) (NodeResult, error) {
+func (r *replacement) notRemoved(ctx workflow.Context, why error) (upgrade.NodeResult, error) {
 	switch cause := causeOf(why); {
 	case cause != upgrade.TimedOut && cause != "":
 		return r.giveBack(ctx, why)
@@ -41,7 +41,7 @@ func (r *replacement) notRemoved(ctx workflow.Context, why error) (NodeResult, e
 }
 
 // fail ends a replacement whose old machine is gone, and whose successor did not pass.
-func (r *replacement) fail(ctx workflow.Context, why error, atFault bool) (NodeResult, error) {
+func (r *replacement) fail(ctx workflow.Context, why error, atFault bool) (upgrade.NodeResult, error) {
 	failure := r.old.failure(why)
 	if r.next != nil {
 		_, _ = r.next.markBroken(ctx, why, atFault) // it returns the same failure
@@ -59,7 +59,7 @@ func (r *replacement) withRollBack(failure error) error {
 	return withCause(fmt.Errorf("%s; its group launches the old image again", describe(failure)), upgrade.RolledBack)
 }
 
-func (r *replacement) finish(ctx workflow.Context, passed bool) (NodeResult, error) {
+func (r *replacement) finish(ctx workflow.Context, passed bool) (upgrade.NodeResult, error) {
 	if r.successor == (activities.Successor{}) {
 		r.old.note("removed, and its group wants no other in its place")
 		return r.old.rest(ctx)

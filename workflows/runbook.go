@@ -74,7 +74,7 @@ func sleepUntil(ctx workflow.Context, when time.Time, summary string, woken func
 	}
 	timerCtx, stop := workflow.WithCancel(ctx)
 	defer stop()
-	timer := workflow.NewTimerWithOptions(timerCtx, when.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: summary})
+	timer := workflow.NewTimerWithOptions(timerCtx, when.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: upgrade.Summary("wait for " + summary)})
 	if err := workflow.Await(ctx, func() bool { return timer.IsReady() || woken() }); err != nil {
 		return err
 	}

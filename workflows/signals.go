@@ -4,61 +4,20 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// controlChannel carries every signal. On channels of their own, a pause and a resume that both arrived
-// while no worker ran would lose their order.
-const controlChannel = "refit-control"
-
 // longestNodeName is Kubernetes's own limit.
 const longestNodeName = 253
 
-type control struct {
-	Signal string `json:"signal"`
-	Node   string `json:"node,omitempty"`
-}
-
-// Interceptor puts the signals on one channel. Every worker, replayer and test of these workflows needs it.
-func Interceptor() interceptor.WorkerInterceptor { return &orderedSignals{} }
-
-type orderedSignals struct {
-	interceptor.WorkerInterceptorBase
-}
-
-func (*orderedSignals) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	return &signalMerger{interceptor.WorkflowInboundInterceptorBase{Next: next}}
-}
-
-type signalMerger struct {
-	interceptor.WorkflowInboundInterceptorBase
-}
-
-func (m *signalMerger) HandleSignal(ctx workflow.Context, in *interceptor.HandleSignalInput) error {
-	payloads := converter.GetDefaultDataConverter()
-	signal := control{Signal: in.SignalName}
-	if in.SignalName == upgrade.SignalSkip {
-		_ = payloads.FromPayloads(in.Arg, &signal.Node) // a skip with no node is reported where it is handled
-	}
-	arg, err := payloads.ToPayloads(signal)
-	if err != nil {
-		return err
-	}
-	return m.Next.HandleSignal(ctx, &interceptor.HandleSignalInput{SignalName: controlChannel, Arg: arg})
-}
-
 // listen handles signals, and notes a cancel, for as long as the workflow runs.
 func (u *clusterUpgrade) listen(cancellable workflow.Context) {
-	u.signals = workflow.GetSignalChannel(cancellable, controlChannel)
+	offerSignals(cancellable)
 	workflow.Go(uncancellable(cancellable), func(ctx workflow.Context) {
-		// A blocking Receive would take a signal off the channel before it is handled, where caughtUp cannot see it.
 		for workflow.Await(ctx, func() bool { return !u.caughtUp() }) == nil {
-			var signal control
-			if u.signals.ReceiveAsync(&signal) && u.Status.Outcome == "" && !u.Status.Cancelling {
+			if signal := u.inbox.take(); u.Status.Outcome == "" && !u.Status.Cancelling {
 				u.handle(ctx, signal)
 			}
 		}
@@ -66,17 +25,17 @@ func (u *clusterUpgrade) listen(cancellable workflow.Context) {
 	workflow.Go(cancellable, func(ctx workflow.Context) {
 		ctx.Done().Receive(ctx, nil)
 		u.Status.Cancelling = true
-		u.event(ctx, "cancelling: waits and drains stop, and updates that have begun run to their end")
+		u.event(ctx, "cancelled%s: waits and drains stop, and updates that have begun run to their end", u.cancelledBy.Clause())
 	})
 }
 
-func (u *clusterUpgrade) handle(ctx workflow.Context, signal control) {
+func (u *clusterUpgrade) handle(ctx workflow.Context, signal upgrade.Order) {
 	u.changes++
 	u.signalsHeard++
 	u.askedAt = time.Time{} // so that a resume makes a change to the calendar take effect
-	switch signal.Signal {
+	switch signal.Action {
 	case upgrade.SignalPause:
-		u.setPause(ctx, true, u.Hold)
+		u.setPause(ctx, true, u.Hold, signal.Origin)
 	case upgrade.SignalResume:
 		if u.HeldByFailure && len(u.Failures) > 0 {
 			u.event(ctx, "trying %s again", upgrade.List(u.schedulerState().Failed))
@@ -87,17 +46,18 @@ func (u *clusterUpgrade) handle(ctx workflow.Context, signal control) {
 			}
 			u.Failures = nil
 		}
-		u.setPause(ctx, false, "")
+		u.setPause(ctx, false, "", signal.Origin)
 	case upgrade.SignalCancel:
+		u.cancelledBy = signal.Origin
 		u.cancel()
 	case upgrade.SignalSkip:
-		u.skip(ctx, signal.Node)
+		u.skip(ctx, signal.Node, signal.Origin)
 	default:
-		u.event(ctx, "ignored the unknown signal %.50q", signal.Signal)
+		u.event(ctx, "ignored the unknown signal %.50q", signal.Action)
 	}
 }
 
-func (u *clusterUpgrade) skip(ctx workflow.Context, node string) {
+func (u *clusterUpgrade) skip(ctx workflow.Context, node string, origin upgrade.Origin) {
 	if node == "" || len(node) > longestNodeName {
 		u.event(ctx, "ignored a skip whose payload is not a node's name as a JSON string")
 		return
@@ -109,7 +69,7 @@ func (u *clusterUpgrade) skip(ctx workflow.Context, node string) {
 			return
 		}
 		u.Skipped = append(u.Skipped, node)
-		u.event(ctx, "%s: skipped by the operator", node)
+		u.event(ctx, "%s: skipped%s", node, origin.Clause())
 	}
 	for _, c := range u.children {
 		if c.Name == node {
@@ -121,13 +81,13 @@ func (u *clusterUpgrade) skip(ctx workflow.Context, node string) {
 		u.Failures = slices.Delete(u.Failures, i, i+1)
 	}
 	if u.HeldByFailure && !u.tooManyFailures() {
-		u.setPause(ctx, u.Paused, "")
+		u.setPause(ctx, u.Paused, "", origin)
 	}
 }
 
 // caughtUp reports whether every signal has been handled. One that arrives together with an activity's result
 // has not been, at first, so nothing may start until this holds.
-func (u *clusterUpgrade) caughtUp() bool { return u.signals.Len() == 0 }
+func (u *clusterUpgrade) caughtUp() bool { return u.inbox.empty() }
 
 func (u *clusterUpgrade) paused() bool { return u.Paused || u.Hold != "" }
 
@@ -142,7 +102,7 @@ func (u *clusterUpgrade) resumed(ctx workflow.Context) bool {
 
 // hold pauses the run of its own accord, until an operator does what it says.
 func (u *clusterUpgrade) hold(ctx workflow.Context, waitingFor string) {
-	u.setPause(ctx, u.Paused, waitingFor)
+	u.setPause(ctx, u.Paused, waitingFor, upgrade.Origin{})
 }
 
 // holdForFailure is a hold that a skip may end too, and after which failed nodes are tried again.
@@ -151,7 +111,7 @@ func (u *clusterUpgrade) holdForFailure(ctx workflow.Context, why string) {
 	u.hold(ctx, "`refit resume` to try again, or `refit skip NODE`, because "+why)
 }
 
-func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string) {
+func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string, origin upgrade.Origin) {
 	was, newHold := u.paused(), hold != "" && hold != u.Hold
 	u.Paused, u.Hold, u.HeldByFailure = paused, hold, u.HeldByFailure && hold != ""
 	if !was && u.paused() {
@@ -161,8 +121,8 @@ func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string
 	case newHold:
 		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused, waiting for "+hold)
 	case !was && u.paused():
-		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused: what is under way finishes, and nothing else starts")
+		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused"+origin.Clause()+": what is under way finishes, and nothing else starts")
 	case was && !u.paused():
-		u.notify(ctx, upgrade.NoticeResumed, u.Status.Subject()+" resumed")
+		u.notify(ctx, upgrade.NoticeResumed, u.Status.Subject()+" resumed"+origin.Clause())
 	}
 }

@@ -92,3 +92,13 @@ func TestSignalsThatMakeNoSenseAreNotedAndChangeNothing(t *testing.T) {
 	assert.Contains(t, story.String(), `ignored the unknown signal "puase"`)
 	assert.Contains(t, story.String(), "ignored a skip")
 }
+
+func TestTheStatusHasEachPoolsProgressAndEnoughToEstimateTheRest(t *testing.T) {
+	s := newScene(t, 5, 2)
+	status := s.statusAt(14 * minute)
+	s.ends(upgrade.Completed)
+
+	assert.Equal(t, upgrade.Pools{{Name: "w", Done: 1, Total: 5}}, status.Pools)
+	left, _ := status.TimeLeft(friday.Add(14 * minute))
+	assert.Equal(t, s.now()-14*minute, left)
+}

@@ -21,13 +21,13 @@ func (u *clusterUpgrade) followPlatform(ctx workflow.Context) (err error) {
 
 // followStages takes a provider's stages of the present phase, in order, and reports whether there were any.
 func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
-	for {
+	for last := (upgrade.Stage{}); ; {
 		var staging activities.Staging
 		if err := u.unlessPaused(ctx, &staging, acts.NextStage, u.Run, u.Status.Phase); err != nil {
 			return true, err
 		}
 		if len(u.StagesDone) > 0 {
-			u.countRolled(staging.Pending)
+			u.countRolled(last, staging.Pending)
 		}
 		u.Status.Pending = staging.Pending
 		stage := staging.Next
@@ -43,7 +43,7 @@ func (u *clusterUpgrade) followStages(ctx workflow.Context) (bool, error) {
 		if now {
 			var done bool
 			if done, err = u.followStage(ctx, *stage); done {
-				u.StagesDone = append(u.StagesDone, stage.ID)
+				u.StagesDone, last = append(u.StagesDone, stage.ID), *stage
 			}
 		}
 		if err != nil {
@@ -81,13 +81,18 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	if err := workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, ctx.Err() != nil, stage).Get(steady, &pending); err != nil {
 		return false, doing("suspending "+stage.Name, err)
 	}
-	u.countRolled(pending)
+	u.countRolled(stage, pending)
 	u.event(ctx, "suspended %s", stage.Name)
 	return false, ctx.Err()
 }
 
-// countRolled credits a platform with the machines that no longer need an update.
-func (u *clusterUpgrade) countRolled(pending int) {
-	u.Status.Done += max(0, u.Status.Pending-pending)
-	u.Status.Pending = pending
+// countRolled credits a stage with the machines that no longer need an update.
+func (u *clusterUpgrade) countRolled(stage upgrade.Stage, pending int) {
+	rolled := max(0, u.Status.Pending-pending)
+	u.Status.Done, u.Status.Pending = u.Status.Done+rolled, pending
+	if stage.Pool != "" {
+		u.Status.Pools.Credit(stage.Pool, rolled)
+	} else if stage.Phase == upgrade.PhaseControlPlane {
+		u.Status.Pools.Credit(string(upgrade.ControlPlane), rolled)
+	}
 }

@@ -41,7 +41,7 @@ func (u *clusterUpgrade) announceSchedule(ctx workflow.Context) error {
 	if err := u.judge(plan); err != nil && u.Run.Policy.StartDeadline == 0 {
 		return err
 	}
-	message := u.Status.Subject() + " scheduled for " + upgrade.Moment(u.Opening.From)
+	message := u.Status.Subject() + " scheduled for " + upgrade.Moment(u.Opening.From) + u.request.Clause()
 	if upgrade.Blocked(u.Status.Findings) {
 		message += ", though it is now " + upgrade.Blockers(u.Status.Findings)
 	}

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
@@ -28,6 +26,7 @@ const Patience = 10 * time.Second
 type Client struct {
 	temporal  client.Client
 	address   string
+	namespace string
 	taskQueue string
 	// deadline is when the command stops waiting for a first answer from a worker.
 	deadline time.Time
@@ -41,7 +40,7 @@ func Dial(ctx context.Context, taskQueue string) (*Client, error) {
 	}
 	settings.HostPort = cmp.Or(settings.HostPort, client.DefaultHostPort)
 	settings.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	c := &Client{address: settings.HostPort, taskQueue: taskQueue, deadline: time.Now().Add(Patience)}
+	c := &Client{address: settings.HostPort, namespace: cmp.Or(settings.Namespace, client.DefaultNamespace), taskQueue: taskQueue, deadline: time.Now().Add(Patience)}
 
 	ctx, cancel := context.WithDeadline(ctx, c.deadline)
 	defer cancel()
@@ -77,12 +76,18 @@ func (c *Client) Cluster(ctx context.Context, name string) (string, error) {
 // brief is how long a worker gets to answer when Temporal was slow to come, or the answer can be done without.
 const brief = 3 * time.Second
 
+// Clusters names the clusters that a worker serves, if one answers in time.
+func (c *Client) Clusters(ctx context.Context, timeout time.Duration) (names []string, err error) {
+	err = c.ask(ctx, timeout, upgrade.WorkflowListClusters, "name the worker's clusters", &names)
+	if temporal.IsTimeoutError(err) {
+		return nil, c.errNoWorker()
+	}
+	return names, err
+}
+
 func (c *Client) askWorker(ctx context.Context, name string, timeout time.Duration) (string, error) {
-	var names []string
-	err := c.ask(ctx, timeout, upgrade.WorkflowListClusters, &names)
+	names, err := c.Clusters(ctx, timeout)
 	switch {
-	case temporal.IsTimeoutError(err):
-		return "", c.errNoWorker()
 	case err != nil:
 		return "", err
 	case name == "" && len(names) == 1:
@@ -107,15 +112,13 @@ func (c *Client) RecordedCluster(ctx context.Context, name string) (string, erro
 	if err == nil || upgrade.CauseOf(err) == upgrade.BadRequest {
 		return name, err
 	}
-	upgrades, err := c.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("WorkflowType IN ('%s', '%s')", upgrade.WorkflowUpgradeCluster, upgrade.WorkflowAdoptCluster),
-	})
+	runs, err := c.runs(ctx, "", MaxListed)
 	if err != nil {
-		return "", fmt.Errorf("listing upgrades: %w", err)
+		return "", err
 	}
 	var names []string
-	for _, execution := range upgrades.GetExecutions() {
-		names = append(names, strings.TrimPrefix(execution.GetExecution().GetWorkflowId(), upgrade.WorkflowIDPrefix))
+	for _, run := range runs {
+		names = append(names, clusterOf(run))
 	}
 	switch names = slices.Compact(names); {
 	case len(names) == 0:

@@ -15,19 +15,19 @@ import (
 
 // Plan runs the pre-checks.
 func (c *Client) Plan(ctx context.Context, request upgrade.Request) (plan upgrade.Plan, err error) {
-	err = c.ask(ctx, time.Hour, upgrade.WorkflowPlanUpgrade, &plan, request)
+	err = c.ask(ctx, time.Hour, upgrade.WorkflowPlanUpgrade, "plan the "+upgrade.Status{Cluster: request.Cluster, Version: request.Version}.Subject(), &plan, request)
 	return plan, err
 }
 
 // PlanAdoption says what an adoption would do.
 func (c *Client) PlanAdoption(ctx context.Context, request upgrade.AdoptRequest) (plan upgrade.AdoptionPlan, err error) {
-	err = c.ask(ctx, time.Hour, upgrade.WorkflowPlanAdoption, &plan, request)
+	err = c.ask(ctx, time.Hour, upgrade.WorkflowPlanAdoption, "plan the "+upgrade.Status{Cluster: request.Cluster, As: request.As}.Subject(), &plan, request)
 	return plan, err
 }
 
 // Cleanup undoes the marks of a run that was terminated. That may take a while, so it reports what it waits for.
 func (c *Client) Cleanup(ctx context.Context, request upgrade.CleanupRequest, report func(upgrade.Wait)) (restored upgrade.Restored, err error) {
-	run, err := c.startShort(ctx, 0, upgrade.WorkflowCleanupCluster, request)
+	run, err := c.startShort(ctx, 0, upgrade.WorkflowCleanupCluster, "clean up "+request.Cluster, request)
 	if err != nil {
 		return restored, err
 	}
@@ -46,8 +46,8 @@ func (c *Client) Cleanup(ctx context.Context, request upgrade.CleanupRequest, re
 }
 
 // ask runs a short workflow.
-func (c *Client) ask(ctx context.Context, timeout time.Duration, workflow string, result any, args ...any) error {
-	run, err := c.startShort(ctx, timeout, workflow, args...)
+func (c *Client) ask(ctx context.Context, timeout time.Duration, workflow, summary string, result any, args ...any) error {
+	run, err := c.startShort(ctx, timeout, workflow, summary, args...)
 	if err != nil {
 		return err
 	}
@@ -55,11 +55,12 @@ func (c *Client) ask(ctx context.Context, timeout time.Duration, workflow string
 }
 
 // startShort takes a timeout of 0 for none.
-func (c *Client) startShort(ctx context.Context, timeout time.Duration, workflow string, args ...any) (client.WorkflowRun, error) {
+func (c *Client) startShort(ctx context.Context, timeout time.Duration, workflow, summary string, args ...any) (client.WorkflowRun, error) {
 	options := client.StartWorkflowOptions{
 		ID:                       "refit-" + workflow + "/" + uuid.NewString(),
 		TaskQueue:                c.taskQueue,
 		WorkflowExecutionTimeout: timeout,
+		StaticSummary:            upgrade.Summary(summary),
 	}
 	run, err := c.temporal.ExecuteWorkflow(ctx, options, workflow, args...)
 	if err != nil {

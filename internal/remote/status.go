@@ -9,7 +9,6 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -34,26 +33,36 @@ func (u *Upgrade) FirstStatus(ctx context.Context) (upgrade.Status, error) {
 // Status says where a running upgrade is, which takes a worker, or how it ended, which does not.
 func (u *Upgrade) Status(ctx context.Context) (upgrade.Status, error) { return u.status(ctx, Patience) }
 
-func (u *Upgrade) status(ctx context.Context, timeout time.Duration) (upgrade.Status, error) {
+// errNoAnswer is a query's, when Temporal is there.
+var errNoAnswer = errors.New("no worker has answered for it")
+
+// outline is the status without the waits. The description is nil if the upgrade has ended.
+func (u *Upgrade) outline(ctx context.Context, timeout time.Duration) (status upgrade.Status, _ *workflowservice.DescribeWorkflowExecutionResponse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	temporalClient := u.client.temporal
-	description, err := temporalClient.DescribeWorkflowExecution(ctx, u.workflowID(), "")
+	description, err := u.client.temporal.DescribeWorkflowExecution(ctx, u.workflowID(), "")
 	if err != nil {
-		return upgrade.Status{}, fmt.Errorf("no Temporal server answers at %s: %w", u.client.address, err)
+		return status, nil, fmt.Errorf("no Temporal server answers at %s: %w", u.client.address, err)
 	}
 	info := description.GetWorkflowExecutionInfo()
 	if info.GetFirstRunId() != u.ID || info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return u.result(ctx)
+		status, err = u.result(ctx)
+		return status, nil, err
 	}
-
-	var status upgrade.Status
-	answer, err := temporalClient.QueryWorkflow(ctx, u.workflowID(), info.GetExecution().GetRunId(), upgrade.QueryStatus)
+	answer, err := u.client.temporal.QueryWorkflow(ctx, u.workflowID(), info.GetExecution().GetRunId(), upgrade.QueryStatus)
 	if err == nil {
 		err = answer.Get(&status)
 	}
 	if err != nil {
-		return status, fmt.Errorf("upgrade %s is open and waiting: %w (%w)", u.ID, u.client.errNoWorker(), err)
+		return status, nil, fmt.Errorf("upgrade %s is open, and %w: is a refit-worker running on the task queue %q? (%w)", u.ID, errNoAnswer, u.client.taskQueue, err)
+	}
+	return status, description, nil
+}
+
+func (u *Upgrade) status(ctx context.Context, timeout time.Duration) (upgrade.Status, error) {
+	status, description, err := u.outline(ctx, timeout)
+	if description == nil {
+		return status, err
 	}
 	if status.WaitingFor == "" {
 		status.Wait = waitOf(description)
@@ -87,7 +96,7 @@ func (u *Upgrade) detail(ctx context.Context, node *upgrade.NodeStatus) {
 func waitOf(description *workflowservice.DescribeWorkflowExecutionResponse) upgrade.Wait {
 	for _, activity := range description.GetPendingActivities() {
 		var wait upgrade.Wait
-		_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &wait) // there may be none yet
+		decode(activity.GetHeartbeatDetails(), &wait)
 		failure := activity.GetLastFailure()
 		switch between := activity.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED; {
 		case activity.GetHeartbeatDetails() == nil && activity.GetActivityType().GetName() == "Notify":

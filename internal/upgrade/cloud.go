@@ -18,6 +18,7 @@ type AdoptRequest struct {
 	Cluster string `json:"cluster"`
 	// As is the cluster's new name.
 	As string `json:"as"`
+	Origin
 }
 
 // AdoptionPlan is what adopting a cluster would do, and what stands in its way.

@@ -11,10 +11,11 @@ const (
 	WorkflowAdoptCluster   = "AdoptCluster"
 	WorkflowPlanAdoption   = "PlanAdoption"
 
+	// Each signal may come with an Origin.
 	SignalPause  = "pause"
 	SignalResume = "resume"
 	SignalCancel = "cancel"
-	// SignalSkip takes a node's name.
+	// SignalSkip takes a node's name first.
 	SignalSkip = "skip"
 
 	QueryStatus = "status"

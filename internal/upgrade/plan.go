@@ -64,6 +64,17 @@ func (p Plan) NodesToUpdate() int {
 	return total
 }
 
+// Window is how many workers can be in flight at once, given the pools that have any to update.
+func (p Plan) Window() int {
+	inPools := 0
+	for _, pool := range p.Pools {
+		if pool.Role == Worker {
+			inPools += min(pool.MaxUnavailable, pool.NeedUpdate)
+		}
+	}
+	return min(min(p.MaxUnavailable, inPools)+p.MaxSurge, MaxWindow)
+}
+
 // PoolsToUpdate names the pools that have machines of the role to update.
 func (p Plan) PoolsToUpdate(role Role) (names []string) {
 	for _, pool := range p.Pools {

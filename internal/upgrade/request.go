@@ -26,6 +26,7 @@ type Request struct {
 	Interactive bool      `json:"interactive,omitempty"`
 	SkipChecks  []Check   `json:"skipChecks,omitempty"`
 	Policy      Overrides `json:"policy,omitzero"`
+	Origin
 }
 
 // UnmarshalJSON refuses unknown keys and empty filters: a slip in a filter must not upgrade the whole cluster.
@@ -60,5 +61,5 @@ func (r Request) Validate() error {
 		}
 	}
 	run := Run{Filter: r.Filter, SkipChecks: r.SkipChecks, Policy: DefaultPolicy().With(r.Policy)}
-	return cmp.Or(run.Policy.Validate(), run.ValidateSize())
+	return cmp.Or(r.Origin.Validate(), run.Policy.Validate(), run.ValidateSize())
 }

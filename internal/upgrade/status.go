@@ -1,51 +1,9 @@
 package upgrade
 
-import "time"
-
-// Outcome is how a run ended.
-type Outcome string
-
-// The outcomes.
-const (
-	// Completed means that a fresh look found nothing left to do.
-	Completed Outcome = "completed"
-	Failed    Outcome = "failed"
-	// Refused means that a pre-check or the lock stopped the run before anything was touched.
-	Refused   Outcome = "refused"
-	Cancelled Outcome = "cancelled"
-	// Incomplete means that nothing failed, but named nodes were skipped or left alone.
-	Incomplete Outcome = "incomplete"
+import (
+	"fmt"
+	"time"
 )
-
-// Phase is where a run is in the runbook.
-type Phase string
-
-// The phases, in order.
-const (
-	PhaseScheduled    Phase = "scheduled"
-	PhaseLock         Phase = "lock"
-	PhasePrecheck     Phase = "pre-check"
-	PhasePrepare      Phase = "prepare"
-	PhaseControlPlane Phase = "control-plane"
-	PhaseNodes        Phase = "nodes"
-	PhaseAddOns       Phase = "add-ons"
-	PhaseRelease      Phase = "release"
-	PhaseRetag        Phase = "retag"
-	PhasePostcheck    Phase = "post-check"
-	PhaseRestore      Phase = "restore"
-	PhaseFinished     Phase = "finished"
-
-	// PhaseAdopt is an adoption's only phase between the pre-check and the end.
-	PhaseAdopt Phase = "adopt"
-)
-
-// Phases lists every phase.
-func Phases() []Phase {
-	return []Phase{
-		PhaseScheduled, PhaseLock, PhasePrecheck, PhasePrepare, PhaseControlPlane, PhaseNodes, PhaseAddOns, PhaseRelease, PhaseRetag, PhasePostcheck,
-		PhaseAdopt, PhaseRestore, PhaseFinished,
-	}
-}
 
 // Status answers the query "status" while a run is open, and is its result once it has an Outcome.
 type Status struct {
@@ -75,6 +33,10 @@ type Status struct {
 	Done     int          `json:"done"`
 	Pending  int          `json:"pending"`
 	InFlight []NodeStatus `json:"inFlight,omitempty"`
+	Pools    Pools        `json:"pools,omitempty"`
+	// Window is how many workers may be in flight, and NodeTime a moving average of how long a node takes.
+	Window   int      `json:"window,omitempty"`
+	NodeTime Duration `json:"nodeTime,omitempty"`
 	// Failed nodes did not get through this run.
 	Failed []NodeNote `json:"failed,omitempty"`
 	// Broken nodes keep a mark, and any cordon, after the run. The next run takes them first.
@@ -112,6 +74,46 @@ func (s Status) Subject() string {
 	return "upgrade of " + s.Cluster + " to " + s.Version.String()
 }
 
+// State says in one word how the run stands.
+func (s Status) State() State {
+	switch {
+	case s.Phase == "":
+		return Unanswered
+	case s.Phase == PhaseFinished:
+		return State(s.Outcome)
+	case s.Cancelling || s.Outcome == Cancelled:
+		return Cancelling
+	case s.Paused:
+		return Paused
+	case s.Held && s.Phase == PhaseScheduled:
+		return Scheduled
+	case s.Held:
+		return Held
+	}
+	return Running
+}
+
+// Headline says what the run is and how it stands, as in "upgrade of prod to v1.34.3: paused, in phase nodes".
+func (s Status) Headline() string {
+	if state := s.State(); s.Phase == PhaseFinished || state == Scheduled || state == Unanswered {
+		return fmt.Sprintf("%s: %s", s.Subject(), state)
+	}
+	return fmt.Sprintf("%s: %s, in phase %s", s.Subject(), s.State(), s.Phase)
+}
+
+// Tally counts the run's nodes, or an adoption's steps.
+func (s Status) Tally() string {
+	if s.As != "" {
+		return fmt.Sprintf("steps: %d done, %d to go", s.Done, s.Pending)
+	}
+	return fmt.Sprintf("nodes: %d done, %d in flight, %d pending, %d failed", s.Done, len(s.InFlight), s.Pending, len(s.Failed))
+}
+
+// Remaining counts the nodes that the run has not upgraded, or not yet.
+func (s Status) Remaining() int {
+	return s.Pending + len(s.InFlight) + len(s.Failed) + len(s.LeftAlone) + s.MoreLeftAlone
+}
+
 // Wait says what is being waited for. It is also the detail of every heartbeat.
 type Wait struct {
 	WaitingFor string   `json:"waitingFor,omitempty"`
@@ -127,6 +129,17 @@ type NodeStatus struct {
 	StartedAt  time.Time `json:"startedAt"`
 	Step       string    `json:"step,omitempty"`
 	Wait
+}
+
+// NodeResult is how a node ended, and the detail of its error if it failed. One that was neither upgraded nor failed
+// says why in its notes, and is taken again if it still needs to be.
+type NodeResult struct {
+	Upgraded bool `json:"upgraded"`
+	// Unproven means that it was upgraded, but its last gates were cut short.
+	Unproven      bool     `json:"unproven,omitempty"`
+	Notes         []string `json:"notes,omitempty"`
+	Steps         Timings  `json:"steps,omitempty"`
+	DrainTimedOut bool     `json:"drainTimedOut,omitempty"`
 }
 
 // NodeNote names a node and says what is the matter with it.

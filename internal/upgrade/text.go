@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,3 +35,21 @@ func Count(n int, noun string) string {
 
 // Moment writes a time for a sentence, in the zone that it came with.
 func Moment(t time.Time) string { return t.Format("Mon 2006-01-02 15:04 Z07:00") }
+
+var markdownEscaper = strings.NewReplacer(
+	"\\", `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "~", `\~`, "|", `\|`, "[", `\[`, "]", `\]`, "#", `\#`, "$", `\$`,
+	"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`, "\n", " ", "\r", " ",
+)
+
+// Markdown makes text safe within a line, or a table's cell, of Markdown.
+func Markdown(text string) string { return markdownEscaper.Replace(text) }
+
+// Summary makes text into a summary for the Temporal UI, which Temporal refuses if it is over 400 bytes as JSON.
+func Summary(text string) string {
+	for limit := 200; ; limit /= 2 {
+		summary := Markdown(clip(text, limit))
+		if encoded, _ := json.Marshal(summary); len(encoded) < 350 {
+			return summary
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Report reads the upgrade's whole history. It needs no worker, though without one the status of an open upgrade is bare.
+func (u *Upgrade) Report(ctx context.Context) (upgrade.Report, error) {
+	began, err := u.beginning(ctx)
+	if err != nil {
+		return upgrade.Report{}, err
+	}
+	r := &reader{Report: upgrade.Report{Request: began.request, Orders: []upgrade.Order{began.order}}}
+	if r.Status, err = u.bestStatus(ctx, began); err != nil {
+		return upgrade.Report{}, err
+	}
+	for runID := u.ID; runID != ""; {
+		if runID, err = r.readRun(ctx, u, runID); err != nil {
+			return upgrade.Report{}, fmt.Errorf("reading the history of upgrade %s: %w", u.ID, err)
+		}
+	}
+	r.Waived = slices.DeleteFunc(slices.Clone(r.Status.Findings), func(f upgrade.Finding) bool { return f.WaivedBy == "" })
+	r.Paused = upgrade.TimePaused(r.Orders, cmp.Or(r.Status.EndedAt, time.Now()))
+	return r.Report, nil
+}
+
+// reader fills in a report from the events of an upgrade's runs.
+type reader struct {
+	upgrade.Report
+	// nodes and stages find a turn by the event that began it.
+	nodes, stages map[int64]int
+}
+
+// readRun returns the run that this one continued as, if any.
+func (r *reader) readRun(ctx context.Context, u *Upgrade, runID string) (next string, err error) {
+	r.nodes, r.stages = map[int64]int{}, map[int64]int{}
+	events := u.client.temporal.GetWorkflowHistory(ctx, u.workflowID(), runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		if err != nil {
+			return "", err
+		}
+		r.readOrder(event)
+		r.readNode(event)
+		r.readStage(event)
+		next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
+	}
+	return next, nil
+}
+
+// readOrder takes Temporal's word for who it was, where the order itself does not say.
+func (r *reader) readOrder(event *history.HistoryEvent) {
+	var order upgrade.Order
+	if signal := event.GetWorkflowExecutionSignaledEventAttributes(); signal != nil {
+		var first, second json.RawMessage
+		decode(signal.GetInput(), &first, &second)
+		order = upgrade.OrderOf(signal.GetSignalName(), first, second)
+		order.By = cmp.Or(order.By, signal.GetIdentity())
+	} else if cancel := event.GetWorkflowExecutionCancelRequestedEventAttributes(); cancel != nil {
+		order = upgrade.Order{Action: upgrade.SignalCancel, Origin: upgrade.Origin{By: cancel.GetIdentity(), Reason: cancel.GetCause()}}
+	} else if end := event.GetWorkflowExecutionTerminatedEventAttributes(); end != nil {
+		order = upgrade.Order{Action: upgrade.ActionTerminate, Origin: upgrade.Origin{By: end.GetIdentity(), Reason: end.GetReason()}}
+		for _, i := range r.nodes {
+			r.Nodes[i].Ending = upgrade.NodeUnknown
+		}
+	} else {
+		return
+	}
+	order.Time = event.GetEventTime().AsTime()
+	r.Orders = append(r.Orders, order)
+}
+
+func (r *reader) readNode(event *history.HistoryEvent) {
+	at := event.GetEventTime().AsTime()
+	end := func(began int64, ending upgrade.Ending, details *common.Payloads, notes ...string) {
+		var result upgrade.NodeResult
+		if decode(details, &result); result.Upgraded {
+			ending = upgrade.NodeUpgraded
+		}
+		turn := &r.Nodes[r.nodes[began]]
+		turn.EndedAt, turn.Ending, turn.Steps, turn.Notes = at, ending, result.Steps, append(result.Notes, notes...)
+		delete(r.nodes, began)
+	}
+	if child := event.GetStartChildWorkflowExecutionInitiatedEventAttributes(); child != nil {
+		var job struct{ Node upgrade.NodeTurn }
+		decode(child.GetInput(), &job)
+		job.Node.StartedAt, job.Node.Ending = at, upgrade.NodeInFlight
+		r.nodes[event.GetEventId()], r.Nodes = len(r.Nodes), append(r.Nodes, job.Node)
+	} else if child := event.GetChildWorkflowExecutionCompletedEventAttributes(); child != nil {
+		end(child.GetInitiatedEventId(), upgrade.NodeGivenBack, child.GetResult())
+	} else if child := event.GetChildWorkflowExecutionCanceledEventAttributes(); child != nil {
+		end(child.GetInitiatedEventId(), upgrade.NodeGivenBack, child.GetDetails())
+	} else if child := event.GetChildWorkflowExecutionFailedEventAttributes(); child != nil {
+		end(child.GetInitiatedEventId(), upgrade.NodeFailed, child.GetFailure().GetApplicationFailureInfo().GetDetails(), child.GetFailure().GetMessage())
+	} else if child := event.GetChildWorkflowExecutionTerminatedEventAttributes(); child != nil {
+		end(child.GetInitiatedEventId(), upgrade.NodeFailed, nil, "its workflow was terminated")
+	} else if child := event.GetStartChildWorkflowExecutionFailedEventAttributes(); child != nil {
+		end(child.GetInitiatedEventId(), upgrade.NodeFailed, nil, "its workflow could not be started")
+	}
+}
+
+func (r *reader) readStage(event *history.HistoryEvent) {
+	if activity := event.GetActivityTaskScheduledEventAttributes(); activity.GetActivityType().GetName() == "FollowStage" {
+		var (
+			skipped json.RawMessage
+			stage   upgrade.Stage
+		)
+		decode(activity.GetInput(), &skipped, &skipped, &stage)
+		turn := upgrade.StageTurn{Name: stage.Name, Span: upgrade.Span{StartedAt: event.GetEventTime().AsTime()}}
+		r.stages[event.GetEventId()], r.Stages = len(r.Stages), append(r.Stages, turn)
+	}
+	began := cmp.Or(
+		event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(),
+		event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId())
+	if i, found := r.stages[began]; found {
+		r.Stages[i].EndedAt = event.GetEventTime().AsTime()
+	}
+}
+
+// decode leaves what it cannot read empty. Anyone may have sent the payloads, and the rest of the record still stands.
+func decode(payloads *common.Payloads, into ...any) {
+	_ = converter.GetDefaultDataConverter().FromPayloads(payloads, into...)
+}

@@ -1,0 +1,68 @@
+package upgrade
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// maxOrigin bounds a name or a reason, in bytes.
+const maxOrigin = 500
+
+// Origin says who asked for something, and why. It is the caller's own word, which nothing checks.
+type Origin struct {
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Order is something that a run was told to do.
+type Order struct {
+	Time time.Time `json:"time"`
+	// Action is ActionStart, ActionTerminate, or a signal's name.
+	Action string `json:"action"`
+	Node   string `json:"node,omitempty"`
+	Origin
+}
+
+// The actions that are not signals.
+const (
+	ActionStart     = "start"
+	ActionTerminate = "terminate"
+)
+
+// OrderOf reads a signal's payloads, which may be nil. A skip that names no node has none.
+func OrderOf(signal string, first, second json.RawMessage) Order {
+	if signal != SignalSkip {
+		return Order{Action: signal, Origin: originOf(first)}
+	}
+	order := Order{Action: signal, Origin: originOf(second)}
+	_ = json.Unmarshal(first, &order.Node)
+	return order
+}
+
+// originOf reads an Origin, or a reason alone as a string. Any other payload is no reason to ignore a signal.
+func originOf(payload json.RawMessage) (origin Origin) {
+	if json.Unmarshal(payload, &origin.Reason) != nil {
+		_ = json.Unmarshal(payload, &origin)
+	}
+	return Origin{By: clip(origin.By, maxOrigin), Reason: clip(origin.Reason, maxOrigin)}
+}
+
+// Validate refuses an origin that would have to be cut.
+func (o Origin) Validate() error {
+	if longest := max(len(o.By), len(o.Reason)); longest > maxOrigin {
+		return fmt.Errorf("a reason or a name has %d bytes, and the limit is %d", longest, maxOrigin)
+	}
+	return nil
+}
+
+// Clause follows a verb, as in "paused by ops@bastion (CHG-7)". It is empty if nothing is known.
+func (o Origin) Clause() (clause string) {
+	if o.By != "" {
+		clause = " by " + o.By
+	}
+	if o.Reason != "" {
+		clause += " (" + o.Reason + ")"
+	}
+	return clause
+}

@@ -1,0 +1,87 @@
+package upgrade
+
+import "time"
+
+// Listing is one row of `refit list`.
+type Listing struct {
+	Cluster   string    `json:"cluster"`
+	UpgradeID string    `json:"upgradeId"`
+	Version   Version   `json:"version,omitzero"`
+	As        string    `json:"as,omitempty"`
+	State     State     `json:"state"`
+	StartedAt time.Time `json:"startedAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+	Done      int       `json:"done"`
+	// Total also counts the nodes that are pending, in flight, failed or left alone.
+	Total int `json:"total"`
+	Origin
+}
+
+// Report is the record of one upgrade.
+type Report struct {
+	Status  Status  `json:"status"`
+	Request Request `json:"request"`
+	// Orders begin with the start.
+	Orders []Order `json:"orders"`
+	// Waived are the findings that would have refused the run. The checks that were not run are in the Request.
+	Waived []Finding   `json:"waived,omitempty"`
+	Stages []StageTurn `json:"stages,omitempty"`
+	Nodes  []NodeTurn  `json:"nodes,omitempty"`
+	// Paused adds up the time from each pause to the resume or the cancel that ended it.
+	Paused Duration `json:"paused,omitempty"`
+}
+
+// Span is when something began and, if it has, when it ended.
+type Span struct {
+	StartedAt time.Time `json:"startedAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// StageTurn is one turn of a provider's stage. One that is suspended has several.
+type StageTurn struct {
+	Name string `json:"name"`
+	Span
+}
+
+// NodeTurn is one turn of a node. One that is put off, or tried again, has several.
+type NodeTurn struct {
+	Name string `json:"name"`
+	Pool string `json:"pool"`
+	Role Role   `json:"role"`
+	Span
+	Ending Ending `json:"ending"`
+	// Steps are in the order in which they began.
+	Steps Timings `json:"steps,omitempty"`
+	// Notes end with the reason for a failure.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Ending is how a node's turn ended.
+type Ending string
+
+// The endings.
+const (
+	NodeInFlight  Ending = "in-flight"
+	NodeUpgraded  Ending = "upgraded"
+	NodeFailed    Ending = "failed"
+	NodeGivenBack Ending = "given-back"
+	// NodeUnknown means that the run was terminated first.
+	NodeUnknown Ending = "unknown"
+)
+
+// TimePaused adds up the pauses among the orders. One that nothing ended lasts until the given end.
+func TimePaused(orders []Order, end time.Time) Duration {
+	var (
+		total time.Duration
+		since time.Time
+	)
+	for _, order := range append(orders[:len(orders):len(orders)], Order{Action: SignalResume, Time: end}) {
+		switch {
+		case order.Action == SignalPause && since.IsZero():
+			since = order.Time
+		case (order.Action == SignalResume || order.Action == SignalCancel) && !since.IsZero():
+			total, since = total+order.Time.Sub(since), time.Time{}
+		}
+	}
+	return Duration(total)
+}

@@ -1,0 +1,79 @@
+package workflows
+
+import (
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// The Temporal UI shows the details in a narrow box.
+const (
+	detailedItems  = 10
+	detailedEvents = 5
+)
+
+// offerSignals lists the signals in the Temporal UI's dialog. They arrive through the inbox all the same.
+func offerSignals(ctx workflow.Context) {
+	offer := func(name, description string) {
+		workflow.GetSignalChannelWithOptions(ctx, name, workflow.SignalChannelOptions{Description: description})
+	}
+	offer(upgrade.SignalPause, "Start no more nodes, and let those in flight finish")
+	offer(upgrade.SignalResume, "Go on after a pause")
+	offer(upgrade.SignalCancel, "Stop drains, see begun updates through, and restore the cluster")
+	offer(upgrade.SignalSkip, "Go on without the node that is named, as a JSON string")
+}
+
+// keepDetails keeps the run's details in the Temporal UI up to date. They add nothing to the history.
+func (u *clusterUpgrade) keepDetails(ctx workflow.Context) {
+	type outline struct {
+		event, done, pending, inFlight int
+		phase                          upgrade.Phase
+		waitingFor                     string
+	}
+	now := func() outline {
+		return outline{u.lastEvent(), u.Status.Done, u.Status.Pending, len(u.children), u.Status.Phase, u.Status.WaitingFor}
+	}
+	for {
+		shown := now()
+		workflow.SetCurrentDetails(ctx, details(u.status()))
+		_ = workflow.Await(ctx, func() bool { return now() != shown }) // ctx cannot be cancelled
+	}
+}
+
+func details(status upgrade.Status) string {
+	var text strings.Builder
+	paragraph := func(format, plain string) {
+		if plain != "" {
+			fmt.Fprintf(&text, format+"\n\n", upgrade.Markdown(plain))
+		}
+	}
+	list := func(title string, count int, item func(int) string) {
+		var items []string
+		for i := range min(count, detailedItems) {
+			items = append(items, item(i))
+		}
+		if count > detailedItems {
+			items = append(items, fmt.Sprintf("and %d more", count-detailedItems))
+		}
+		paragraph("**"+title+":** %s", strings.Join(items, ", "))
+	}
+
+	paragraph("**%s**", status.Headline())
+	paragraph("%s", status.Tally())
+	paragraph("**Waiting for** %s", status.WaitingFor)
+	paragraph("**Reason:** %s", status.Reason)
+	paragraph("**Next:** %s", status.Next)
+	list("Pools", len(status.Pools), func(i int) string {
+		return fmt.Sprintf("%s %d/%d", status.Pools[i].Name, status.Pools[i].Done, status.Pools[i].Total)
+	})
+	list("In flight", len(status.InFlight), func(i int) string { return status.InFlight[i].Name })
+	list("Failed", len(status.Failed), func(i int) string { return status.Failed[i].Node })
+	list("Left alone", len(status.LeftAlone), func(i int) string { return status.LeftAlone[i].Node })
+	for _, event := range status.Events[max(0, len(status.Events)-detailedEvents):] {
+		fmt.Fprintf(&text, "- %s %s\n", event.Time.UTC().Format("15:04:05Z"), upgrade.Markdown(event.Text))
+	}
+	return text.String()
+}

@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Interceptor keeps a workflow's signals in order, and gives each activity its summary. Every worker, replayer and
+// test of these workflows needs it.
+func Interceptor() interceptor.WorkerInterceptor { return &workerInterceptor{} }
+
+type workerInterceptor struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*workerInterceptor) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+	return &inbound{WorkflowInboundInterceptorBase: interceptor.WorkflowInboundInterceptorBase{Next: next}}
+}
+
+// inbox has the signals that are yet to be handled. On channels of their own, a pause and a resume that both arrived
+// while no worker ran would lose their order.
+type inbox struct {
+	signals []upgrade.Order
+}
+
+type inboxKey struct{}
+
+func inboxOf(ctx workflow.Context) *inbox { return ctx.Value(inboxKey{}).(*inbox) }
+
+func (in *inbox) empty() bool { return len(in.signals) == 0 }
+
+func (in *inbox) take() (signal upgrade.Order) {
+	signal, in.signals = in.signals[0], in.signals[1:]
+	return signal
+}
+
+type inbound struct {
+	interceptor.WorkflowInboundInterceptorBase
+	inbox inbox
+}
+
+func (i *inbound) Init(next interceptor.WorkflowOutboundInterceptor) error {
+	return i.Next.Init(&outbound{interceptor.WorkflowOutboundInterceptorBase{Next: next}})
+}
+
+func (i *inbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+	return i.Next.ExecuteWorkflow(workflow.WithValue(ctx, inboxKey{}, &i.inbox), in)
+}
+
+func (i *inbound) HandleSignal(_ workflow.Context, in *interceptor.HandleSignalInput) error {
+	var first, second json.RawMessage
+	_ = converter.GetDefaultDataConverter().FromPayloads(in.Arg, &first, &second) // a payload that is not JSON counts as none
+	i.inbox.signals = append(i.inbox.signals, upgrade.OrderOf(in.SignalName, first, second))
+	return nil
+}
+
+type outbound struct {
+	interceptor.WorkflowOutboundInterceptorBase
+}
+
+func (o *outbound) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	options := workflow.GetActivityOptions(ctx)
+	options.Summary = activitySummary(name, args)
+	return o.Next.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, args...)
+}

@@ -1,0 +1,118 @@
+package workflows
+
+import (
+	"fmt"
+
+	"github.com/refit-project/refit/activities"
+	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Summaries are what the Temporal UI shows beside each name. They are Markdown, and a replay does not compare them.
+
+// activityPhrases has a phrase for each activity. Those of a node's own workflow call the node "it".
+var activityPhrases = map[string]string{
+	"ClusterNames":    "name the worker's clusters",
+	"Prepare":         "read the cluster's config",
+	"PrepareCleanup":  "read the cluster's config",
+	"Identify":        "identify the cluster",
+	"NextOpening":     "find the next maintenance window",
+	"Lock":            "lock the cluster",
+	"Plan":            "run the pre-checks",
+	"Precheck":        "run the pre-checks",
+	"RecordBaseline":  "note what is already unhealthy",
+	"ReserveSpares":   "add spare workers",
+	"ReleaseSpares":   "drain and remove the spare workers",
+	"RunHook":         "run the hook",
+	"NewAlerts":       "look for new critical alerts",
+	"AwaitAlerts":     "wait for new critical alerts to clear",
+	"KeepSilence":     "set or lift the silence",
+	"ExtendSilence":   "keep the silence from expiring",
+	"NextMachines":    "decide which nodes may start",
+	"TaintOutdated":   "steer pods away from outdated nodes",
+	"LiftTaints":      "lift the taints until the next window",
+	"FinishGroups":    "make the groups launch the new image",
+	"Retag":           "retag the cloud resources",
+	"Postcheck":       "check that nothing is left to do",
+	"Restore":         "undo temporary changes",
+	"Unlock":          "unlock the cluster",
+	"Notify":          "notify:",
+	"InspectAdoption": "check the adoption, and list its steps",
+	"AdoptionStep":    "take the step",
+
+	"AwaitHealthyControlPlane": "wait for a healthy control plane",
+	"UpgradeControlPlane":      "upgrade the control plane",
+	"AwaitControlPlane":        "wait for the control plane to be on the target",
+	"NextStage":                "find the next stage",
+	"FollowStage":              "upgrade",
+	"SuspendStage":             "suspend",
+
+	"AwaitGates":             "wait for the custom gates",
+	"RunNodeHook":            "run the hook",
+	"Cordon":                 "check the budget, and cordon it",
+	"AwaitPods":              "wait for the pods that are left to finish",
+	"Drain":                  "evict its pods",
+	"BeginUpdate":            "confirm that it is drained",
+	"UpdateMachine":          "update the machine",
+	"AwaitInterruptedUpdate": "wait for the update that a dead worker began",
+	"AwaitReady":             "wait for it to be Ready on the target",
+	"AwaitUsable":            "wait for its labels and DaemonSets",
+	"ConfirmStable":          "confirm that it has stayed up",
+	"Uncordon":               "put it back in service",
+	"AwaitWorkloads":         "wait for the displaced workloads",
+	"ValidateCluster":        "check that nothing has regressed",
+	"Finish":                 "mark it as done",
+	"GiveBack":               "give it back, not updated",
+	"MarkBroken":             "mark it as broken",
+
+	"PrepareReplacement": "prepare its group",
+	"Surge":              "launch its successor",
+	"AwaitSuccessor":     "wait for its successor",
+	"Withdraw":           "take it out of its load balancers",
+	"BeginRemoval":       "confirm that it may be removed",
+	"RemoveMachine":      "remove the machine",
+	"FinishReplacement":  "release its successor to the group",
+	"Reinstate":          "put it back in its group",
+	"RollBack":           "roll its group's image back, if that is at fault",
+}
+
+// activitySummary completes an activity's phrase with what its last argument names.
+func activitySummary(name string, args []any) string {
+	phrase := activityPhrases[name]
+	if len(args) == 0 {
+		return phrase
+	}
+	switch last := args[len(args)-1].(type) {
+	case upgrade.Stage:
+		phrase += " " + last.Name
+	case upgrade.Hook:
+		phrase += " " + last.Name
+	case upgrade.Notification:
+		phrase += " " + string(last.Event)
+	case string:
+		if name == "AdoptionStep" {
+			phrase += " " + last
+		}
+	}
+	return upgrade.Summary(phrase)
+}
+
+func nodeSummary(job activities.NodeJob) string {
+	verb := "upgrade"
+	if job.Node.ID != "" {
+		verb = "replace"
+	}
+	return upgrade.Summary(fmt.Sprintf("%s %s (%s)", verb, job.Node.Name, placeOf(job.Node)))
+}
+
+func placeOf(node schedule.Start) string {
+	switch {
+	case node.Role == upgrade.ControlPlane:
+		return "control plane"
+	case node.Role == upgrade.Bastion:
+		return "bastion"
+	case node.Canary:
+		return "canary of pool " + node.Pool
+	}
+	return "pool " + node.Pool
+}
