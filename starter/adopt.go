@@ -15,6 +15,7 @@ import (
 func (a *app) adopt() *cobra.Command {
 	var (
 		request     upgrade.AdoptRequest
+		origin      originFlags
 		yes, detach bool
 	)
 	cmd := &cobra.Command{
@@ -24,9 +25,12 @@ func (a *app) adopt() *cobra.Command {
 Without --yes it prints the plan. status, watch, pause, resume and cancel work as for an upgrade.`,
 		Example: "  refit adopt legacy --as prod.example.com\n  refit adopt legacy --as prod.example.com --yes",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.As == "" {
 				return errors.New("--as is missing: give the cluster's new name")
+			}
+			if request.Origin, err = origin.build(); err != nil {
+				return err
 			}
 			ctx := cmd.Context()
 			return a.connected(ctx, func(client *remote.Client) (err error) {
@@ -41,7 +45,7 @@ Without --yes it prints the plan. status, watch, pause, resume and cancel work a
 					return err
 				}
 				if yes {
-					return a.startAdoption(ctx, client, plan, detach)
+					return a.startAdoption(ctx, client, plan, request.Origin, detach)
 				}
 				if err := show(a, plan, func(w io.Writer) { terminal.Adoption(w, plan) }); err != nil {
 					return err
@@ -57,15 +61,16 @@ Without --yes it prints the plan. status, watch, pause, resume and cancel work a
 	cmd.Flags().StringVar(&request.As, "as", "", "the cluster's new `NAME` (required)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "start the adoption")
 	cmd.Flags().BoolVar(&detach, "detach", false, "return once the checks have passed")
+	origin.register(cmd.Flags())
 	return cmd
 }
 
-func (a *app) startAdoption(ctx context.Context, client *remote.Client, plan upgrade.AdoptionPlan, detach bool) error {
+func (a *app) startAdoption(ctx context.Context, client *remote.Client, plan upgrade.AdoptionPlan, origin upgrade.Origin, detach bool) error {
 	if plan.Blocked() {
 		return a.refuse(upgrade.Status{Cluster: plan.Cluster, As: plan.As, Findings: plan.Findings}, func(w io.Writer) { terminal.Adoption(w, plan) })
 	}
 	terminal.Adoption(a.stderr, plan)
-	u, err := client.Adopt(context.WithoutCancel(ctx), upgrade.AdoptRequest{Cluster: plan.Cluster, As: plan.As})
+	u, err := client.Adopt(context.WithoutCancel(ctx), upgrade.AdoptRequest{Cluster: plan.Cluster, As: plan.As, Origin: origin})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/shlex"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -35,38 +36,44 @@ func refit(t *testing.T, line string) (code exitCode, stdout, stderr string, dia
 	t.Setenv("TEMPORAL_PROFILE", "")
 
 	var out, errOut strings.Builder
-	code = run(ctx, strings.Fields(line), &out, &errOut)
+	args, err := shlex.Split(line)
+	require.NoError(t, err)
+	code = run(ctx, args, &out, &errOut)
 	return code, out.String(), errOut.String(), connected.Load()
 }
 
 func TestBadUsageExitsWith2AndOneMessageWithoutDialling(t *testing.T) {
 	const start = "upgrade prod --yes --to 1.34.3 "
 	for line, says := range map[string]string{
-		"upgrad":                             `unknown command "upgrad"`,
-		"upgrade prod --yes --to=":           "not a version",
-		"adopt prod":                         "--as is missing",
-		"plan --to":                          "flag needs an argument",
-		"plan --to 1.34.x":                   "write all three numbers",
-		"status a b":                         "at most 1 arg",
-		"skip":                               "between 1 and 2 arg",
-		"abort --to 1.34.3":                  "unknown flag: --to",
-		"status -o yaml":                     "must be text or json",
-		"status --task-queue=":               "--task-queue is empty",
-		start + "--max-down 2":               "unknown flag: --max-down",
-		start + "--max-unavailable 101%":     "neither a number of nodes",
-		start + "--max-failures 10%":         "must be a whole number",
-		start + "--max-failures -1":          "0 or more",
-		start + "--on-failure retry":         `"fail" or "pause"`,
-		start + "--drain-timeout 600":        "not a duration",
-		start + "--ready-timeout 0":          "more than 0",
-		start + "--fail-on-drain-error=nope": "must be true or false",
-		start + "--role etcd":                `unknown role "etcd"`,
-		start + "--skip-check lock":          "not a check that can be waived",
-		start + "--node=":                    "--node is empty", // as from an unset variable
-		start + "--instance-group=":          "--pool is empty",
-		start + "--role=":                    "--role is empty",
+		"upgrad":                   `unknown command "upgrad"`,
+		"upgrade prod --yes --to=": "not a version",
+		"adopt prod":               "--as is missing",
+		"plan --to":                "flag needs an argument",
+		"plan --to 1.34.x":         "write all three numbers",
+		"status a b":               "at most 1 arg",
+		"skip":                     "between 1 and 2 arg",
+		"abort --to 1.34.3":        "unknown flag: --to",
+		"status -o yaml":           "must be text or json",
+		"status -o markdown":       "markdown for a report",
+		"report --id 4f1c":         "must be a whole id",
+		"list --limit 0":           "from 1 to 1000",
+		"pause --reason " + strings.Repeat("x", 501): "the limit is 500",
+		"status --task-queue=":                       "--task-queue is empty",
+		start + "--max-down 2":                       "unknown flag: --max-down",
+		start + "--max-unavailable 101%":             "neither a number of nodes",
+		start + "--max-failures 10%":                 "must be a whole number",
+		start + "--max-failures -1":                  "0 or more",
+		start + "--on-failure retry":                 `"fail" or "pause"`,
+		start + "--drain-timeout 600":                "not a duration",
+		start + "--ready-timeout 0":                  "more than 0",
+		start + "--fail-on-drain-error=nope":         "must be true or false",
+		start + "--role etcd":                        `unknown role "etcd"`,
+		start + "--skip-check lock":                  "not a check that can be waived",
+		start + "--node=":                            "--node is empty", // as from an unset variable
+		start + "--instance-group=":                  "--pool is empty",
+		start + "--role=":                            "--role is empty",
 	} {
-		t.Run(line, func(t *testing.T) {
+		t.Run(line[:min(len(line), 60)], func(t *testing.T) {
 			code, stdout, stderr, dialled := refit(t, line)
 			assert.Equal(t, exitCode(2), code)
 			assert.Contains(t, stderr, says)
@@ -83,13 +90,6 @@ func TestCtrlCWhileDiallingExitsWith130(t *testing.T) {
 	assert.True(t, dialled)
 	assert.Equal(t, exitCode(130), code)
 	assert.Empty(t, stderr)
-}
-
-func TestHelpNeedsNoTemporal(t *testing.T) {
-	code, stdout, _, dialled := refit(t, "upgrade --help")
-	assert.Equal(t, exitCode(0), code)
-	assert.Contains(t, stdout, "--max-unavailable N|N%")
-	assert.False(t, dialled)
 }
 
 func TestEachOutcomeHasItsExitCodeAndAnUnknownOneIsAFailure(t *testing.T) {

@@ -28,7 +28,7 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	request, policy := &f.request, &f.request.Policy
 
 	flags.StringVar(&f.to, "to", "", "the target `VERSION`, such as 1.34.3; optional where machines are replaced")
-	flags.Func("at", "start at `TIME`, such as \"2026-12-26 22:00\" in local time, or 2026-12-26T22:00:00Z", func(text string) (err error) {
+	flags.Func("at", "start at `TIME`, such as 22:00 or \"YYYY-MM-DD 22:00\" in local time, or YYYY-MM-DDT22:00Z", func(text string) (err error) {
 		request.At, err = parseStartTime(text, time.Now())
 		return err
 	})

@@ -9,8 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/refit-project/refit/internal/release"
 	"github.com/refit-project/refit/internal/remote"
 	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const (
+	textFormat     = "text"
+	jsonFormat     = "json"
+	markdownFormat = "markdown"
 )
 
 // app is what the commands share. Data goes to stdout, and progress to stderr.
@@ -32,21 +39,26 @@ It finds Temporal through Temporal's usual settings (TEMPORAL_ADDRESS, profiles)
 localhost:7233. CLUSTER may be left out when the worker has only one.
 
 Exit codes: 0 completed, 1 failed, 2 bad usage, 3 refused, 4 cancelled, 5 incomplete, 130 Ctrl-C.`,
+		Example: `  refit plan prod --to 1.34.3
+  refit upgrade prod --to 1.34.3 --yes
+  refit watch prod`,
+		Version:       release.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringVarP(&a.output, "output", "o", "text", "the `FORMAT` of data: text or json")
+	root.PersistentFlags().StringVarP(&a.output, "output", "o", textFormat, "the `FORMAT` of data: text or json, or markdown for a report")
 	root.PersistentFlags().StringVar(&a.taskQueue, "task-queue", upgrade.DefaultTaskQueue, "the `NAME` of the worker's Temporal task queue")
-	root.AddCommand(a.plan(), a.upgrade(), a.status(), a.watch(), a.pause(), a.resume(), a.cancel(), a.skip(), a.cleanup(), a.adopt())
+	root.AddCommand(a.plan(), a.upgrade(), a.status(), a.watch(), a.pause(), a.resume(), a.cancel(), a.skip(), a.list(), a.report(), a.cleanup(), a.adopt())
+	a.complete(root)
 	return root
 }
 
 // connected runs a command's work with a connection to Temporal.
 func (a *app) connected(ctx context.Context, work func(*remote.Client) error) error {
-	if a.output != "text" && a.output != "json" {
-		return fmt.Errorf("--output is %q, and must be text or json", a.output)
+	if a.output != textFormat && a.output != jsonFormat {
+		return fmt.Errorf("--output is %q, and must be text or json, or markdown for a report", a.output)
 	}
 	if a.taskQueue == "" {
 		return errors.New("--task-queue is empty")
@@ -62,7 +74,7 @@ func (a *app) connected(ctx context.Context, work func(*remote.Client) error) er
 
 // show writes data as JSON, or has text write it.
 func show[T any](a *app, data T, text func(io.Writer)) error {
-	if a.output != "json" {
+	if a.output != jsonFormat {
 		text(a.stdout)
 		return nil
 	}

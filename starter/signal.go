@@ -27,17 +27,22 @@ func (a *app) cancel() *cobra.Command {
 
 // signal makes a command that sends the signal of the same name.
 func (a *app) signal(name, short, confirmation string) *cobra.Command {
-	return &cobra.Command{
+	var flags originFlags
+	cmd := &cobra.Command{
 		Use:     name + " [CLUSTER]",
 		Short:   short,
-		Example: "  refit " + name + " prod",
+		Example: "  refit " + name + ` prod --reason "INC-2041"`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			origin, err := flags.build()
+			if err != nil {
+				return err
+			}
 			ctx := cmd.Context()
 			return a.connected(ctx, func(client *remote.Client) error {
 				cluster, err := client.RecordedCluster(ctx, clusterArg(args))
 				if err == nil {
-					err = client.Signal(ctx, cluster, name)
+					err = client.Signal(ctx, cluster, name, origin)
 				}
 				if err == nil {
 					terminal.Success(a.stderr, confirmation, cluster)
@@ -46,4 +51,6 @@ func (a *app) signal(name, short, confirmation string) *cobra.Command {
 			})
 		},
 	}
+	flags.register(cmd.Flags())
+	return cmd
 }

@@ -12,14 +12,19 @@ import (
 )
 
 func (a *app) skip() *cobra.Command {
-	return &cobra.Command{
+	var flags originFlags
+	cmd := &cobra.Command{
 		Use:   "skip [CLUSTER] NODE",
 		Short: "Go on without a node that has failed, is stuck in its drain, or is still to come",
 		Long: `Skip leaves a node out of the running upgrade, which then ends as incomplete.
 A broken node keeps its cordon, and so still counts against maxUnavailable.`,
-		Example: "  refit skip prod worker-7",
+		Example: `  refit skip prod worker-7 --reason "its disk is being replaced"`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			origin, err := flags.build()
+			if err != nil {
+				return err
+			}
 			ctx, node := cmd.Context(), args[len(args)-1]
 			return a.connected(ctx, func(client *remote.Client) error {
 				u, status, err := latest(ctx, client, clusterArg(args[:len(args)-1]))
@@ -27,7 +32,7 @@ A broken node keeps its cordon, and so still counts against maxUnavailable.`,
 					err = checkNode(ctx, client, status, node)
 				}
 				if err == nil {
-					err = client.Skip(ctx, u.Cluster, node)
+					err = client.Skip(ctx, u.Cluster, node, origin)
 				}
 				if err == nil {
 					terminal.Success(a.stderr, "skipping %s", node)
@@ -36,6 +41,8 @@ A broken node keeps its cordon, and so still counts against maxUnavailable.`,
 			})
 		},
 	}
+	flags.register(cmd.Flags())
+	return cmd
 }
 
 // checkNode catches a mistyped name, which a signal has no way to answer.

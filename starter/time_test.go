@@ -14,6 +14,8 @@ func TestAStartTimeIsReadAsWrittenOrRefused(t *testing.T) {
 	require.NoError(t, err)
 	now := time.Date(2026, time.March, 27, 12, 0, 0, 0, berlin)
 	for text, want := range map[string]string{
+		"22:00":                     "2026-03-27T21:00:00Z",
+		"9:30":                      "2026-03-28T08:30:00Z",
 		"2026-03-28 22:00":          "2026-03-28T21:00:00Z",
 		"2026-03-29T22:00":          "2026-03-29T20:00:00Z",
 		"2026-03-28T22:00Z":         "2026-03-28T22:00:00Z",
@@ -27,7 +29,7 @@ func TestAStartTimeIsReadAsWrittenOrRefused(t *testing.T) {
 		"2026-03-29 02:30": "the clocks skip",
 		"2025-03-28 22:00": "has passed",
 		"2062-03-28 22:00": "more than a year away",
-		"22:00":            "must be a time such as",
+		"22":               "must be a time such as",
 		"":                 "must be a time such as",
 	} {
 		_, err := parseStartTime(text, now)

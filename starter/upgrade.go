@@ -16,19 +16,23 @@ import (
 func (a *app) upgrade() *cobra.Command {
 	var (
 		flags       requestFlags
+		origin      originFlags
 		yes, detach bool
 	)
 	cmd := &cobra.Command{
 		Use:   "upgrade [CLUSTER] --to VERSION --yes",
 		Short: "Start an upgrade and follow it",
 		Long:  "Upgrade starts an upgrade, follows it, and exits with its outcome. Without --yes it is plan.\nCtrl-C only detaches: the upgrade goes on in the worker.",
-		Example: `  refit upgrade prod --to 1.34.3 --yes
+		Example: `  refit upgrade prod --to 1.34.3 --yes --reason "CHG-1187"
   refit upgrade prod --to 1.34.3 --yes --pool batch --max-unavailable 5 --detach
-  refit upgrade prod --to 1.34.3 --yes --at "2026-12-26 22:00" --start-deadline 2h --detach`,
+  refit upgrade prod --to 1.34.3 --yes --at 22:00 --start-deadline 2h --detach`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := flags.build(args)
 			if err != nil {
+				return err
+			}
+			if request.Origin, err = origin.build(); err != nil {
 				return err
 			}
 			if yes {
@@ -43,6 +47,7 @@ func (a *app) upgrade() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "start the upgrade")
 	cmd.Flags().BoolVar(&detach, "detach", false, "return once the pre-checks have passed, or the run is scheduled")
+	origin.register(cmd.Flags())
 	flags.register(cmd.Flags())
 	return cmd
 }

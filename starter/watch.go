@@ -25,6 +25,7 @@ func (a *app) watch() *cobra.Command {
 	return &cobra.Command{
 		Use:     "watch [CLUSTER]",
 		Short:   "Follow an upgrade, and exit with its outcome",
+		Long:    "On a terminal, watch shows a live view; NO_COLOR turns its colours off.\nElsewhere it writes one timestamped line for each event. Ctrl-C only detaches.",
 		Example: "  refit watch prod",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -41,35 +42,39 @@ func (a *app) watch() *cobra.Command {
 }
 
 // follow shows an upgrade's progress until it ends or, with detach, until it has passed its pre-checks or come to rest.
-// It waits out any outage.
 func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error {
-	progress := terminal.NewProgress(a.stderr)
-	sayHowToReturn := func() {
-		terminal.Printf(a.stderr, "The upgrade goes on. `refit watch %[1]s` follows it, and `refit cancel %[1]s` stops it.", u.Cluster)
+	status, err := showProgress(ctx, u, terminal.NewDisplay(a.stderr), func(status upgrade.Status) bool {
+		return status.Phase == upgrade.PhaseFinished ||
+			detach && status.Outcome == "" && (status.Held || status.Paused || !slices.Contains(startingPhases, status.Phase))
+	})
+	if err == nil {
+		err = a.showStatus(status)
 	}
+	if status.Phase != upgrade.PhaseFinished {
+		terminal.Printf(a.stderr, "The upgrade goes on. `refit watch %[1]s` follows it, and `refit cancel %[1]s` stops it.", u.Cluster)
+	} else if err == nil {
+		return exitFor(status.Outcome)
+	}
+	return err
+}
+
+// showProgress waits out any outage, and returns the first status that is enough.
+func showProgress(ctx context.Context, u *remote.Upgrade, progress terminal.Display, enough func(upgrade.Status) bool) (upgrade.Status, error) {
+	defer progress.Close()
 	for lost := false; ; {
 		asked := time.Now()
 		status, err := u.Status(ctx)
 		switch {
 		case ctx.Err() != nil:
-			sayHowToReturn()
-			return exitInterrupted
+			return upgrade.Status{}, exitInterrupted
 		case err != nil && !lost:
 			progress.Line(time.Now(), "lost touch, and will keep trying: %s", err)
 		case err == nil && lost:
 			progress.Line(time.Now(), "back in touch")
 		}
 		if lost = err != nil; !lost {
-			progress.Update(status, time.Now())
-			if status.Phase == upgrade.PhaseFinished {
-				if err := a.showStatus(status); err != nil {
-					return err
-				}
-				return exitFor(status.Outcome)
-			}
-			if detach && status.Outcome == "" && (status.Held || status.Paused || !slices.Contains(startingPhases, status.Phase)) {
-				defer sayHowToReturn()
-				return a.showStatus(status)
+			if progress.Update(status, time.Now()); enough(status) {
+				return status, nil
 			}
 		}
 		select {

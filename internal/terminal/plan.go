@@ -96,15 +96,21 @@ func findings(w io.Writer, all []upgrade.Finding) {
 		default:
 			Printf(w, "%s %s: %s", markWarning, finding.Check, finding.Message)
 		}
-		if objects := strings.Join(finding.Objects, ", "); finding.MoreObjects > 0 {
-			Printf(w, "    %s, and %d more", objects, finding.MoreObjects)
-		} else if objects != "" {
-			Printf(w, "    %s", objects)
+		if len(finding.Objects) > 0 {
+			Printf(w, "    %s", objects(finding))
 		}
 		if finding.WaivedBy == "" {
 			Printf(w, "    %s", finding.Advice)
 		}
 	}
+}
+
+func objects(finding upgrade.Finding) string {
+	text := strings.Join(finding.Objects, ", ")
+	if finding.MoreObjects > 0 {
+		text += fmt.Sprintf(", and %d more", finding.MoreObjects)
+	}
+	return text
 }
 
 // Adoption writes what an adoption would do, with no doubt left about what that costs.

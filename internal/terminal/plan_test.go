@@ -35,6 +35,6 @@ func TestAPlanShowsTheWorkEveryFindingAndOneVerdict(t *testing.T) {
 		"unreachable": {Findings: []upgrade.Finding{unreachable}},
 	} {
 		plan.Cluster, plan.To = "prod", to
-		golden(t, "plan-"+name, func(w io.Writer) { terminal.Plan(w, plan) })
+		writes(t, "plan-"+name, func(w io.Writer) { terminal.Plan(w, plan) })
 	}
 }

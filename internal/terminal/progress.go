@@ -27,15 +27,7 @@ func NewProgress(out io.Writer) *Progress { return &Progress{out: out} }
 
 // Update writes what is new in the status.
 func (p *Progress) Update(status upgrade.Status, now time.Time) {
-	for _, event := range status.Events {
-		if missed := event.Sequence - p.lastEvent - 1; missed > 0 {
-			p.Line(event.Time, "(%s not shown)", upgrade.Count(missed, "earlier event"))
-		}
-		if event.Sequence > p.lastEvent {
-			p.Line(event.Time, "%s", event.Text)
-			p.lastEvent = event.Sequence
-		}
-	}
+	p.newEvents(status.Events)
 
 	shown := p.waits
 	p.waits = map[string]shownWait{}
@@ -54,6 +46,21 @@ func (p *Progress) Update(status upgrade.Status, now time.Time) {
 		show(node.Name, node.Name+": ", node.Wait)
 	}
 }
+
+func (p *Progress) newEvents(events []upgrade.Event) {
+	for _, event := range events {
+		if missed := event.Sequence - p.lastEvent - 1; missed > 0 {
+			p.Line(event.Time, "(%s not shown)", upgrade.Count(missed, "earlier event"))
+		}
+		if event.Sequence > p.lastEvent {
+			p.Line(event.Time, "%s", event.Text)
+			p.lastEvent = event.Sequence
+		}
+	}
+}
+
+// Close has nothing to take away.
+func (*Progress) Close() {}
 
 // Line writes one line with its time.
 func (p *Progress) Line(at time.Time, format string, args ...any) {

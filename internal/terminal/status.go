@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -16,26 +17,13 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 		result(w, status)
 		return
 	}
-	state := "running"
-	switch {
-	case status.Cancelling:
-		state = "cancelling"
-	case status.Paused:
-		state = "paused"
-	case status.Held:
-		state = "held"
-	}
-	if state == "held" && status.Phase == upgrade.PhaseScheduled {
-		Printf(w, "%s: scheduled", status.Subject())
+	if status.State() == upgrade.Scheduled {
+		Printf(w, "%s", status.Headline())
 	} else {
-		Printf(w, "%s: %s, in phase %s, %s after its start", status.Subject(), state, status.Phase, elapsed(status.StartedAt, now))
+		Printf(w, "%s, %s after its start", status.Headline(), elapsed(status.StartedAt, now))
 	}
 	Printf(w, "  id %s", status.UpgradeID)
-	if status.As != "" {
-		Printf(w, "  steps: %d done, %d to go", status.Done, status.Pending)
-	} else {
-		Printf(w, "  nodes: %d done, %d in flight, %d pending, %d failed", status.Done, len(status.InFlight), status.Pending, len(status.Failed))
-	}
+	Printf(w, "  %s%s", status.Tally(), timeLeft(status, now))
 	if status.Stage != nil {
 		Printf(w, "  upgrading %s: %s", status.Stage.Name, status.Stage.Stopping())
 	}
@@ -43,7 +31,7 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 		Printf(w, "%s %s", markWaiting, waiting(status.Wait))
 	}
 	if !status.NextMove.IsZero() {
-		Printf(w, "  it next moves at %s, in %s", upgrade.Moment(status.NextMove), elapsed(now, status.NextMove))
+		Printf(w, "  %s", nextMove(status, now))
 	}
 	if len(status.InFlight) > 0 {
 		fmt.Fprintln(w)
@@ -116,4 +104,20 @@ func waiting(wait upgrade.Wait) string {
 		return "waiting for " + wait.WaitingFor
 	}
 	return fmt.Sprintf("waiting for %s (%s so far)", wait.WaitingFor, wait.Waited)
+}
+
+func nextMove(status upgrade.Status, now time.Time) string {
+	return fmt.Sprintf("it next moves at %s, in %s", upgrade.Moment(status.NextMove), elapsed(now, status.NextMove))
+}
+
+// timeLeft is the end of a sentence, and no more exact than an estimate deserves.
+func timeLeft(status upgrade.Status, now time.Time) string {
+	left, known := status.TimeLeft(now)
+	switch {
+	case !known:
+		return ""
+	case left < time.Minute:
+		return "; under a minute left"
+	}
+	return "; about " + strings.TrimSuffix(left.Round(time.Minute).String(), "0s") + " left"
 }

@@ -25,7 +25,7 @@ func TestARunningUpgradeShowsWhatItAndEachNodeWaitFor(t *testing.T) {
 	} {
 		status.Cluster, status.UpgradeID, status.Version, status.StartedAt = "prod", "4f1c", to, start
 		status.Phase, status.Done, status.Pending = upgrade.PhaseNodes, 2, 7
-		golden(t, "status-"+name, func(w io.Writer) { terminal.Status(w, status, start.Add(10*time.Minute)) })
+		writes(t, "status-"+name, func(w io.Writer) { terminal.Status(w, status, start.Add(10*time.Minute)) })
 	}
 }
 
@@ -46,7 +46,7 @@ func TestAResultSaysHowTheUpgradeEndedAndWhatToDoNext(t *testing.T) {
 	} {
 		status.Cluster, status.Version, status.Phase = "prod", to, upgrade.PhaseFinished
 		status.StartedAt, status.EndedAt = start, start.Add(75*time.Minute)
-		golden(t, "result-"+string(status.Outcome), func(w io.Writer) { terminal.Status(w, status, start.Add(24*time.Hour)) })
+		writes(t, "result-"+string(status.Outcome), func(w io.Writer) { terminal.Status(w, status, start.Add(24*time.Hour)) })
 	}
 }
 
@@ -58,7 +58,7 @@ func TestProgressShowsEachThingOnceAndRemindsOfALongWait(t *testing.T) {
 	events := []upgrade.Event{{Sequence: 1, Time: at(0), Text: "upgrade started"}, {Sequence: 2, Time: at(1), Text: "w1: started"}}
 	later := []upgrade.Event{{Sequence: 6, Time: at(90), Text: "paused at 50%"}}
 
-	golden(t, "progress", func(w io.Writer) {
+	writes(t, "progress", func(w io.Writer) {
 		progress := terminal.NewProgress(w)
 		progress.Update(upgrade.Status{Events: events[:1], Wait: upgrade.Wait{WaitingFor: "the lock"}}, at(0))
 		progress.Update(upgrade.Status{Events: events, InFlight: waitingFor("a pod to stop", 0)}, at(2))

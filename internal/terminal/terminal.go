@@ -23,14 +23,20 @@ const listLimit = 20
 
 // Printf writes one line. Text from a cluster or a command cannot steer the terminal, or pass for a line of refit's own.
 func Printf(w io.Writer, format string, args ...any) {
-	text := strings.Map(func(r rune) rune {
+	fmt.Fprintln(w, strings.ReplaceAll(printable(fmt.Sprintf(format, args...)), "\n", "\n    | "))
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			return r
 		}
 		return -1
-	}, fmt.Sprintf(format, args...))
-	fmt.Fprintln(w, strings.ReplaceAll(text, "\n", "\n    | "))
+	}, text)
 }
+
+// oneLine makes text fit for a table's cell, or a row of the live view.
+func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
 
 // Error writes an error.
 func Error(w io.Writer, err error) { Printf(w, "%s %s", markFailure, err) }

@@ -2,22 +2,17 @@ package terminal_test
 
 import (
 	"errors"
-	"flag"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 var (
 	from = upgrade.Version{Major: 1, Minor: 33, Patch: 4}
@@ -26,18 +21,11 @@ var (
 	start = time.Date(2026, 1, 2, 9, 0, 0, 0, time.Local)
 )
 
-// golden compares what write writes with testdata/NAME.golden.
-func golden(t *testing.T, name string, write func(io.Writer)) {
+func writes(t *testing.T, name string, write func(io.Writer)) {
 	t.Helper()
 	var got strings.Builder
 	write(&got)
-	path := filepath.Join("testdata", name+".golden")
-	if *update {
-		require.NoError(t, os.WriteFile(path, []byte(got.String()), 0o644))
-	}
-	want, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), got.String(), "if %s should change, run go test ./internal/terminal -update", path)
+	golden.Equal(t, name, got.String())
 }
 
 func TestTextFromElsewhereCannotSteerTheTerminal(t *testing.T) {

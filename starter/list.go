@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/terminal"
+)
+
+func (a *app) list() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use:     "list [CLUSTER]",
+		Short:   "Show running and past upgrades, of all clusters or of one",
+		Example: "  refit list\n  refit list prod --limit 100 -o json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if limit < 1 || limit > remote.MaxListed {
+				return fmt.Errorf("--limit is %d, and must be from 1 to %d", limit, remote.MaxListed)
+			}
+			ctx, cluster := cmd.Context(), clusterArg(args)
+			return a.connected(ctx, func(client *remote.Client) error {
+				if cluster != "" {
+					if _, err := client.RecordedCluster(ctx, cluster); err != nil {
+						return err
+					}
+				}
+				listings, err := client.List(ctx, cluster, limit)
+				if err != nil {
+					return err
+				}
+				if len(listings) == limit {
+					defer terminal.Printf(a.stderr, "There may be older ones. --limit shows up to %d.", remote.MaxListed)
+				}
+				return show(a, listings, func(w io.Writer) { terminal.List(w, listings, time.Now()) })
+			})
+		},
+	}
+	cmd.Flags().IntVar(&limit, "limit", 20, "show at most `N` upgrades")
+	return cmd
+}
