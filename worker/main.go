@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,11 +18,13 @@ import (
 
 	"github.com/refit-project/refit/internal/logging"
 	"github.com/refit-project/refit/internal/metrics"
+	"github.com/refit-project/refit/internal/release"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 type options struct {
 	config       string
+	check        bool
 	dataDir      string
 	port, uiPort uint16
 	taskQueue    string
@@ -64,6 +68,10 @@ func newCommand() *cobra.Command {
 
 With no Temporal address set (TEMPORAL_ADDRESS, or a profile), it runs its own Temporal server and
 web UI on loopback. With no config, it serves the current kubeconfig context, for planning only.`,
+		Example: `  refit-worker --config refit.yaml --check
+  refit-worker --config refit.yaml
+  TEMPORAL_ADDRESS=temporal.example.com:7233 refit-worker --config refit.yaml --metrics-address 9090`,
+		Version:       release.Version(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -71,6 +79,9 @@ web UI on loopback. With no config, it serves the current kubeconfig context, fo
 			level, err := zapcore.ParseLevel(o.logLevel)
 			if err != nil {
 				return fmt.Errorf("--log-level: %w", err)
+			}
+			if o.check && o.config == "" {
+				return errors.New("--check needs --config")
 			}
 			if o.metrics != "" {
 				if o.metrics, err = metrics.ParseAddress(o.metrics); err != nil {
@@ -83,6 +94,10 @@ web UI on loopback. With no config, it serves the current kubeconfig context, fo
 			if err != nil {
 				return err
 			}
+			if o.check {
+				fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, and serves %s\n", o.config, upgrade.List(slices.Collect(maps.Keys(acts.Clusters))))
+				return nil
+			}
 			if err := serve(cmd.Context(), o, acts, log); err != nil && cmd.Context().Err() == nil {
 				return runError{err}
 			}
@@ -91,6 +106,7 @@ web UI on loopback. With no config, it serves the current kubeconfig context, fo
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.config, "config", "", "the config `FILE`")
+	flags.BoolVar(&o.check, "check", false, "check the config and the files that it names, and exit; it connects to nothing")
 	flags.StringVar(&o.dataDir, "data-dir", defaultDataDir(), "the `DIR` of the embedded Temporal's database")
 	flags.Uint16Var(&o.port, "port", 7233, "the embedded Temporal's `PORT`")
 	flags.Uint16Var(&o.uiPort, "ui-port", 8233, "the `PORT` of the embedded Temporal's web UI")

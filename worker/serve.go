@@ -17,6 +17,7 @@ import (
 	"github.com/refit-project/refit/internal/embedded"
 	"github.com/refit-project/refit/internal/logging"
 	"github.com/refit-project/refit/internal/metrics"
+	"github.com/refit-project/refit/internal/release"
 	"github.com/refit-project/refit/internal/remote"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/workflows"
@@ -36,7 +37,7 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 	}
 	namespace := cmp.Or(settings.Namespace, client.DefaultNamespace)
 	clusters := slices.Sorted(maps.Keys(acts.Clusters))
-	fields := []zap.Field{zap.Strings("clusters", clusters)}
+	fields := []zap.Field{zap.String("version", release.Version()), zap.Strings("clusters", clusters)}
 
 	endpoints := metrics.New(clusters, log.Named("metrics"))
 	if o.metrics != "" {

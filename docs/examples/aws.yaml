@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config.schema.json
 # A cluster of Auto Scaling groups. refit gives each group the image that the SSM parameter names, replaces its
 # instances, and then retags the cluster's resources.
 clusters:
@@ -6,7 +7,7 @@ clusters:
     context: prod.example.com
     aws:
       region: us-east-1
-      clusterName: prod.example.com
+      clusterName: prod.example.com   # as in the tags that mark the groups as its own
       tags:
         kubernetes-version: "{{version}}"
     provider:
@@ -14,4 +15,4 @@ clusters:
         image:
           parameter: /images/kubernetes/{{minor}}/id
     policy:
-      maxSurge: 25%
+      maxSurge: 25%                   # extra machines, which start before old ones are drained

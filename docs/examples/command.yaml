@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config.schema.json
 # A cluster whose machines are updated in place, over SSH, by a script that is on each of them.
 clusters:
   prod:
@@ -5,9 +6,9 @@ clusters:
     context: prod
     provider:
       command:
-        run: [./upgrade-node.sh]
+        run: [./upgrade-node.sh]   # once for each drained node; relative to this file
         timeout: 20m
-        reboots: true
+        reboots: true              # wait for a new boot id
     policy:
       maxUnavailable: 25%
       pools:
@@ -15,7 +16,7 @@ clusters:
           maxUnavailable: 1
       drain:
         timeout: 10m
-        scratchVolumes: ["*/tmp", "*/cache"]
+        scratchVolumes: ["*/tmp", "*/cache"]   # emptyDirs whose data may be lost
       stabilityPeriod: 30s
-      maxFailures: 1
-      onFailure: pause
+      maxFailures: 1               # go on past one failed node
+      onFailure: pause             # and wait for a person at the second

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config.schema.json
 # An EKS cluster. EKS upgrades the control plane, the managed node groups and the add-ons. refit replaces the instances
 # of the self-managed groups; leave autoScaling out if there are none.
 clusters:

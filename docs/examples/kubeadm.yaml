@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config.schema.json
 # A cluster that kubeadm set up, upgraded in place over SSH.
 clusters:
   prod:
@@ -5,7 +6,7 @@ clusters:
     provider:
       kubeadm:
         ssh:
-          user: ops
-          keyFile: ~/.ssh/id_ed25519
+          user: ops                  # needs sudo without a password
+          keyFile: ~/.ssh/id_ed25519 # the hosts must be in ~/.ssh/known_hosts
     policy:
-      maxUnavailable: 25%
+      maxUnavailable: 25%            # of the workers; control-plane nodes go one at a time

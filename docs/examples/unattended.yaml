@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config.schema.json
 # An upgrade to schedule on Friday and read about on Monday.
 notify:
   slack:

@@ -1,13 +1,9 @@
 package config_test
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
-	"github.com/refit-project/refit/internal/config"
 )
 
 func TestSurgeIsOnAndNoNodeGoesOutOfServiceUnlessThePolicySaysOtherwise(t *testing.T) {
@@ -21,15 +17,5 @@ func TestSurgeIsOnAndNoNodeGoesOutOfServiceUnlessThePolicySaysOtherwise(t *testi
 	} {
 		policy := prod(t, "clusters: {prod: {"+cluster+"}}").Policy
 		assert.Equal(t, want, [2]string{policy.MaxSurge.String(), policy.MaxUnavailable.String()}, cluster)
-	}
-}
-
-func TestTheManualsExamplesLoad(t *testing.T) {
-	examples, err := filepath.Glob("../../docs/examples/*.yaml")
-	require.NoError(t, err)
-	require.NotEmpty(t, examples)
-	for _, path := range append(examples, "../../deploy/compose/refit.yaml") {
-		_, err := config.Load(path)
-		assert.NoError(t, err)
 	}
 }

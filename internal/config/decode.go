@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -48,24 +49,29 @@ func checkNothingIsLost(text []byte) error {
 		case !first && !isNull(document.Content[0]):
 			return fmt.Errorf("line %d: a second YAML document begins; put everything in one", document.Line)
 		}
-		if err := checkValues(&document); err != nil {
+		if err := checkValues(&document, ""); err != nil {
 			return err
 		}
 	}
 }
 
+// wholeNumbers are the keys that take one, each after that of its block.
+var wholeNumbers = []string{"policy.maxFailures", "policy.spareWorkers", "drain.gracePeriod", "ssh.port", "launchTemplates.version"}
+
 // checkValues finds the list items that the decoder would drop, and the fractions that it would round down.
-func checkValues(node *yaml.Node) error {
+func checkValues(node *yaml.Node, block string) error {
 	for i, child := range node.Content {
 		if node.Kind == yaml.SequenceNode && isNull(child) {
 			return fmt.Errorf("line %d: a list item is empty; remove it, or put it in quotes if it is text", child.Line)
 		}
-		if node.Kind == yaml.MappingNode && i%2 == 1 && child.ShortTag() == "!!float" {
-			if key := node.Content[i-1].Value; key == "maxFailures" || key == "gracePeriod" {
-				return fmt.Errorf("line %d: expected a whole number", child.Line)
-			}
+		key := block
+		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			key = node.Content[i-1].Value
 		}
-		if err := checkValues(child); err != nil {
+		if child.ShortTag() == "!!float" && slices.Contains(wholeNumbers, block+"."+key) {
+			return fmt.Errorf("line %d: expected a whole number", child.Line)
+		}
+		if err := checkValues(child, key); err != nil {
 			return err
 		}
 	}
@@ -83,6 +89,7 @@ var rewordings = []struct {
 	{regexp.MustCompile(`(?s)field (.*) already set in type .*`), `the key "$1" is given twice`},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into (\[\].*|upgrade\.Patterns|dependency\.Config)$`), "expected a list, such as [a, b]"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into bool$`), "expected true or false"},
+	{regexp.MustCompile(`(?s)cannot unmarshal .* into uint16$`), "expected a port number, without quotes"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into int$`), "expected a whole number, without quotes"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into (string|upgrade\.OnFailure|upgrade\.Check)$`), "expected a single value"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .*`), "expected a block of keys and values"},
