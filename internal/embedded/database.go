@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,14 +42,17 @@ func lockDataDir(dir string) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// openDatabase makes sure that dir holds a database with the namespace in it.
-func openDatabase(dir, namespace string) (*config.SQL, error) {
+// openDatabase makes sure that dir holds a database on the present schema, with the namespace in it.
+func openDatabase(ctx context.Context, dir, namespace string) (*config.SQL, error) {
 	path, err := filepath.Abs(filepath.Join(dir, "temporal.db"))
 	if err != nil {
 		return nil, err
 	}
 	if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		err = createDatabase(path)
+		err = createDatabase(ctx, path)
+	}
+	if err == nil {
+		err = transact(ctx, path, migrate)
 	}
 	if err != nil {
 		return nil, err
@@ -78,7 +82,7 @@ func openDatabase(dir, namespace string) (*config.SQL, error) {
 
 // createDatabase builds the schema under another name and then renames it, so
 // that a crash leaves either a whole database or none.
-func createDatabase(path string) error {
+func createDatabase(ctx context.Context, path string) error {
 	draft := path + ".new"
 	// SQLite would replay the log of a deleted database into the new one.
 	for _, stale := range []string{draft, draft + "-journal", path + "-wal", path + "-shm"} {
@@ -91,7 +95,7 @@ func createDatabase(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeSchema(draft), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(writeSchema(draft), transact(ctx, draft, recordVersions), file.Sync(), file.Close()); err != nil {
 		return fmt.Errorf("writing the schema: %w", err)
 	}
 	return os.Rename(draft, path)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	schema "go.temporal.io/server/schema/sqlite"
 
 	"github.com/refit-project/refit/internal/embedded"
 )
@@ -118,11 +117,4 @@ func TestAnInterruptedFirstStartIsBegunAgain(t *testing.T) {
 	start(t, embedded.Options{DataDir: dir})
 
 	require.NoFileExists(t, filepath.Join(dir, "temporal.db.new"))
-}
-
-// Temporal neither checks nor migrates a SQLite schema, so this test has to notice a change.
-func TestTheSchemaIsTheOneInUsersDataDirectories(t *testing.T) {
-	const advice = "this Temporal has a new schema: migrate existing databases in openDatabase"
-	require.Equal(t, "0.11", schema.Version, advice)
-	require.Equal(t, "0.1", schema.VisibilityVersion, advice)
 }

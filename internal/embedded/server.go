@@ -61,7 +61,7 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 	s.address = ports.frontend.address()
 	s.uiURL = "http://" + ports.ui.address()
 
-	database, err := openDatabase(opts.DataDir, opts.Namespace)
+	database, err := openDatabase(ctx, opts.DataDir, opts.Namespace)
 	if err != nil {
 		return fmt.Errorf("opening the database in %s (--data-dir): %w", opts.DataDir, err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestLosingAPortAtTheLastMomentIsAnError(t *testing.T) {
-	database, err := openDatabase(t.TempDir(), "default")
+	database, err := openDatabase(t.Context(), t.TempDir(), "default")
 	require.NoError(t, err)
 	ports, err := reservePorts(0, 0)
 	require.NoError(t, err)
