@@ -21,12 +21,23 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 	echo "fetching $(2)"; rm -rf "$(1)" && \
 	micromamba create --quiet --yes --prefix "$(1)" --override-channels --channel conda-forge $(2) && touch "$(1)/.fetched"
 
-.PHONY: build demo test test-integration bench histories lint tools
+.PHONY: build install dist demo test test-integration bench histories lint tools
 
 # Leaving out the debugger's tables halves the time to link. Stack traces keep their names.
 build:
 	go build -ldflags=-s -o bin/refit ./starter
 	go build -ldflags=-s -o bin/refit-worker ./worker
+
+PREFIX ?= $(HOME)/.local
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install bin/refit bin/refit-worker "$(DESTDIR)$(PREFIX)/bin"
+
+DIST ?= dist
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	deploy/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
 
 demo: build tools
 	go build -o bin/sandbox-machine ./test/sandbox/machine
@@ -37,18 +48,18 @@ demo: build tools
 test: build tools
 	go test -count=1 -vet=off -parallel 4 -timeout 15m ./...
 
-test-integration: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched hosts/.fetched monitoring/.fetched)
+test-integration: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched moto/.fetched hosts/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -parallel 4 -timeout 30m -p 2 -tags integration ./test/integration/...
 
 # BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
 BENCH ?= .
-bench: build tools $(REFIT_TOOLS)/etcd/.fetched
+bench: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched etcd/.fetched)
 	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
 
 $(REFIT_TOOLS)/etcd/.fetched:
 	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" . && touch "$@"
 
-# Records the histories that the replay tests use.
+# Adds a set of histories for the replay tests.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -tags record ./test/histories
 
@@ -57,12 +68,24 @@ lint: $(REFIT_TOOLS)/linters/.fetched
 	go tool workflowcheck -test=false ./workflows
 	$(REFIT_TOOLS)/linters/bin/golangci-lint run
 	cd test/capi && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
+	cd test/sandbox/etcd && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
 	$(REFIT_TOOLS)/linters/bin/docker-compose config --quiet
 
-tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/.fetched
+tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/bin/etcd
 
+ifneq ($(shell command -v micromamba),)
 $(REFIT_TOOLS)/kubernetes-%/.fetched:
 	$(call fetch,$(@D),kubernetes-server=$*)
+
+$(REFIT_TOOLS)/tools/bin/etcd: | $(REFIT_TOOLS)/tools/.fetched
+else
+$(REFIT_TOOLS)/kubernetes-%/.fetched:
+	@echo "building Kubernetes $* from its Go modules, once; with micromamba it would be fetched in seconds"
+	@test/sandbox/build-kubernetes.sh $* "$(@D)" && touch "$@"
+
+$(REFIT_TOOLS)/tools/bin/etcd:
+	go build -C test/sandbox/etcd -ldflags=-s -o "$@" .
+endif
 
 $(REFIT_TOOLS)/tools/.fetched:
 	$(call fetch,$(@D),$(TOOLS))

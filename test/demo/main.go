@@ -66,12 +66,13 @@ Starting a %s cluster...
 The Temporal UI: %s
 From another terminal:
   export TEMPORAL_ADDRESS=%s
-  bin/refit status    # or pause, resume, cancel
+  bin/refit status    # or watch, pause, resume, cancel, list, report
 
 $ refit upgrade demo --to 1.34.3 --max-unavailable %d --yes
 `, worker.ui, worker.address, maxUnavailable)
 	upgrade := exec.CommandContext(ctx, refit, "upgrade", "demo", "--to", "1.34.3", "--max-unavailable", fmt.Sprint(maxUnavailable), "--yes")
-	upgrade.Env, upgrade.Stdout, upgrade.Stderr = []string{"HOME=" + dir, "TEMPORAL_ADDRESS=" + worker.address}, os.Stdout, os.Stderr
+	upgrade.Env = []string{"HOME=" + dir, "TEMPORAL_ADDRESS=" + worker.address, "REFIT_BY=demo", "TERM=" + os.Getenv("TERM"), "NO_COLOR=" + os.Getenv("NO_COLOR")}
+	upgrade.Stdout, upgrade.Stderr = os.Stdout, os.Stderr
 	const exitCancelled = 4
 	if err := upgrade.Run(); err != nil && upgrade.ProcessState.ExitCode() != exitCancelled {
 		return fmt.Errorf("the upgrade did not finish: %w", err)

@@ -1,45 +1,61 @@
 package rig
 
 import (
-	"fmt"
+	"os"
+	"strings"
+	"testing"
 
-	rbacv1 "k8s.io/api/rbac/v1"
+	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-project/refit/internal/config"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/sandbox"
 )
 
-// grant gives the sandbox's user exactly the permissions that the pre-check asks for, so that every test
-// proves that they are enough.
+// Roles reads the RBAC manifests in deploy/kubernetes that their comments say a run needs.
+func Roles(t testing.TB, run upgrade.Run) (objects []sandbox.Object) {
+	t.Helper()
+	drain := run.Policy.Drain
+	for file, needed := range map[string]bool{
+		"rbac.yaml":              true,
+		"rbac-patch-pods.yaml":   drain.Handoff || drain.Escalate.StripFinalizersAfter > 0,
+		"rbac-delete-pods.yaml":  drain.Escalate.DeletePodsAfter > 0,
+		"rbac-delete-nodes.yaml": run.Provider.Replaces,
+	} {
+		if needed {
+			text, err := os.ReadFile(checkout.Path("deploy", "kubernetes", file))
+			require.NoError(t, err)
+			objects = append(objects, Objects(t, string(text))...)
+		}
+	}
+	return objects
+}
+
+// Objects decodes a manifest.
+func Objects(t testing.TB, manifest string) (objects []sandbox.Object) {
+	t.Helper()
+	for document := range strings.SplitSeq(manifest, "---\n") {
+		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+		require.NoError(t, err)
+		objects = append(objects, object.(sandbox.Object))
+	}
+	return objects
+}
+
+// grant gives the sandbox's user the shipped roles and no more, so that every test proves that they are enough.
 func (r *Rig) grant(configPath string) {
 	r.tb().Helper()
 	loaded, err := config.Load(configPath)
 	r.Must(err)
 	configured := loaded.Clusters[Name]
 	run := upgrade.Run{Policy: configured.Policy, Provider: upgrade.Provider{Replaces: configured.Provider.Replaces()}}
-
-	rules := map[string][]rbacv1.PolicyRule{"": {{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}}}
-	for _, p := range kube.Permissions(run) {
-		rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
-		if p.Name != "" {
-			rule.ResourceNames = []string{p.Name}
-		}
-		rules[p.Namespace] = append(rules[p.Namespace], rule)
-	}
-	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: sandbox.User}}
-	for namespace, rules := range rules {
-		meta := metav1.ObjectMeta{Name: fmt.Sprint("refit-", namespace, "-", len(rules))}
-		role := rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name}
-		var binding sandbox.Object = &rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role}
-		if namespace != "" {
-			binding = &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: meta.Name}, Subjects: subjects, RoleRef: role}
-		}
-		if err := r.Create(r.tb().Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, binding); !apierrors.IsAlreadyExists(err) {
+	for _, object := range Roles(r.tb(), run) {
+		if err := r.Create(r.tb().Context(), object); !apierrors.IsAlreadyExists(err) {
 			r.Must(err)
 		}
 	}

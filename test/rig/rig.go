@@ -4,10 +4,12 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -36,6 +38,8 @@ type Rig struct {
 	B *testing.B
 	// Worker is nil until Start.
 	Worker *Worker
+	// Programs is the folder of refit and refit-worker, if they are not those of `make build`.
+	Programs string
 }
 
 func (r *Rig) tb() testing.TB {
@@ -57,6 +61,10 @@ func Main(m *testing.M) {
 
 // Program returns the path of refit or refit-worker.
 func Program(name string) string { return checkout.Path("bin", name) }
+
+func (r *Rig) program(name string) string {
+	return filepath.Join(cmp.Or(r.Programs, checkout.Path("bin")), name)
+}
 
 // New makes the test parallel, and gives it a cluster whose API server is already on the new version, with
 // the workers w1, w2 and so on still on the old one.

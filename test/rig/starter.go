@@ -88,7 +88,7 @@ func (r *Rig) AwaitOutput(c *Command, text string) {
 // Refit runs the starter against this worker's Temporal.
 func (w *Worker) Refit(args ...string) *Command {
 	w.rig.tb().Helper()
-	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), Program("refit"), args...)
+	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), w.rig.program("refit"), args...)
 }
 
 // Temporal runs the temporal CLI against this worker's Temporal.
@@ -117,6 +117,22 @@ func (r *Rig) Status() upgrade.Status {
 	status := r.Refit("status", Name, "-o", "json")
 	status.Exits(0)
 	return Decode[upgrade.Status](status)
+}
+
+// Report runs `refit report`, with more flags.
+func (r *Rig) Report(flags ...string) upgrade.Report {
+	r.tb().Helper()
+	report := r.Refit(append([]string{"report", Name, "-o", "json"}, flags...)...)
+	report.Exits(0)
+	return Decode[upgrade.Report](report)
+}
+
+// List runs `refit list`, with more arguments.
+func (r *Rig) List(args ...string) []upgrade.Listing {
+	r.tb().Helper()
+	list := r.Refit(append([]string{"list", "-o", "json"}, args...)...)
+	list.Exits(0)
+	return Decode[[]upgrade.Listing](list)
 }
 
 // buffer can be read while a command writes to it.

@@ -11,13 +11,21 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
+// Dial connects to this worker's Temporal, until the test ends.
+func (w *Worker) Dial() client.Client {
+	t := w.rig.tb()
+	t.Helper()
+	temporal, err := client.DialContext(t.Context(), client.Options{HostPort: w.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	w.rig.Must(err)
+	t.Cleanup(temporal.Close)
+	return temporal
+}
+
 // PendingWait is what the Temporal UI shows a running workflow of the type to be waiting for, or "".
 func (w *Worker) PendingWait(workflowType string) string {
 	r, ctx := w.rig, w.rig.tb().Context()
 	r.tb().Helper()
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: w.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	r.Must(err)
-	defer temporal.Close()
+	temporal := w.Dial()
 	running, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
 		Query: "ExecutionStatus = 'Running' AND WorkflowType = '" + workflowType + "'",
 	})

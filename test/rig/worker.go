@@ -98,7 +98,7 @@ func (r *Rig) WorkerWith(env []string, args ...string) *Worker {
 // Environment keeps a program from the user's kubeconfig, Temporal profiles and cloud account.
 func Environment(home string) []string {
 	return []string{
-		"HOME=" + home, "PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + filepath.Join(home, "none"),
+		"HOME=" + home, "PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + filepath.Join(home, "none"), "REFIT_BY=tests",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true",
 	}
 }
@@ -109,7 +109,7 @@ func (w *Worker) Restart() {
 	const ready = "\tready\t"
 	before := strings.Count(w.Output(), ready)
 	var err error
-	w.Process, err = daemon.Start(w.dir, w.env, Program("refit-worker"), w.args...)
+	w.Process, err = daemon.Start(w.dir, w.env, w.rig.program("refit-worker"), w.args...)
 	w.rig.Must(err)
 	w.rig.Await("the worker to be ready", func() bool {
 		w.rig.Must(w.Alive())

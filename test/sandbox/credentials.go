@@ -18,8 +18,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// User is the name behind Cluster.UserKubeconfig. It has no rights until a test binds a role to it.
-const User = "sandbox-user"
+// User is the name behind Cluster.UserKubeconfig: that of the service account in deploy/kubernetes. It has no rights
+// until a test binds a role to it.
+const User = "system:serviceaccount:refit:refit-worker"
 
 // Files in the cluster's directory.
 const (

@@ -1,0 +1,18 @@
+# kubectl apply -k deploy/kubernetes, once the image and refit.yaml are yours. docs/production.md has the steps.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - account.yaml
+  - rbac.yaml
+  # - rbac-patch-pods.yaml     for drain.handoff or drain.escalate.stripFinalizersAfter
+  # - rbac-delete-pods.yaml    for drain.escalate.deletePodsAfter
+  # - rbac-delete-nodes.yaml   for the providers autoScaling and clusterAPI
+  - worker.yaml
+images:
+  - name: refit
+    newName: registry.example.com/refit
+    newTag: latest
+configMapGenerator:
+  - name: refit-worker
+    namespace: refit
+    files: [refit.yaml]
