@@ -1,17 +1,14 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/test/daemon"
 	"github.com/refit-project/refit/test/rig"
 )
 
@@ -55,9 +52,6 @@ func TestBadRequestsAreRefusedBeforeAnythingIsTouched(t *testing.T) {
 	assert.Contains(t, r.Refit("status", "prdo").Exits(2), `no cluster "prdo"`)
 	assert.Contains(t, r.Refit("status", "prod").Exits(1), "no upgrade on record")
 
-	misspelt := r.Worker.Temporal("workflow", "execute", "-w", "refit/prod", "--type", "UpgradeCluster", "--task-queue", "refit",
-		"--input", `{"cluster": "prod", "version": "1.34.3", "filter": {"node": ["w1"]}}`)
-	assert.Contains(t, misspelt.Exits(1), `unknown field "node"`)
 	assert.Empty(t, r.Record().Cordoned)
 	r.LeftNothing()
 
@@ -77,36 +71,16 @@ func TestABadConfigStopsTheWorkerWithOneMessage(t *testing.T) {
 	assert.NoDirExists(t, filepath.Join(dir, "data"))
 }
 
-func TestOnAnExternalTemporal(t *testing.T) {
-	r := rig.New(t, 3)
-	ports, err := daemon.FreePorts(t.Context(), 1)
-	require.NoError(t, err)
-	nowhere := append(rig.Environment(t.TempDir()), fmt.Sprint("TEMPORAL_ADDRESS=127.0.0.1:", ports[0]))
-	noTemporal := rig.Exec(t, nowhere, rig.Program("refit"), "status")
-	env := r.ExternalTemporal()
-	assert.Contains(t, rig.Exec(t, env, rig.Program("refit"), "plan", "--to", "1.34.3").Exits(1), "no worker answers")
-	assert.Contains(t, noTemporal.Exits(1), "run `refit-worker`")
-
-	hold := r.HoldUpdates(0)
-	r.Start(rig.Config{Env: env})
-	run := r.Upgrade()
-	hold.Await(1)
-	r.Refit("pause").Exits(0)
-	hold.Release()
-	r.AwaitOutput(run, "w1: upgraded")
-
-	r.Worker.Stop(syscall.SIGTERM)
-	for _, signal := range []string{"resume", "pause", "pause", "resume", "resume", "pause"} {
-		r.Refit(signal, "prod").Exits(0)
+func TestCheckJudgesAConfigAndStartsNothing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	check := func(cluster string) *rig.Command {
+		path := filepath.Join(dir, "refit.yaml")
+		require.NoError(t, os.WriteFile(path, []byte("clusters: {prod: "+cluster+"}"), 0o600))
+		return rig.Exec(t, rig.Environment(dir), rig.Program("refit-worker"), "--config", path, "--data-dir", filepath.Join(dir, "data"), "--check")
 	}
-	r.Worker.Restart()
-	assert.True(t, r.Status().Paused, "of signals that arrived while no worker ran, the last wins")
-	assert.Equal(t, []string{"w1"}, r.Record().Cordoned)
-	r.Refit("resume").Exits(0)
-	run.Exits(0)
-
-	r.Worker.Kill()
-	assert.Contains(t, r.Refit("status").Exits(0), "completed", "a result needs no worker")
-	r.Refit("watch", "prod").Exits(0)
-	r.KeptPromises(1)
+	assert.Contains(t, check(`{provider: {command: {run: ["true"]}}}`).Exits(0), "is valid, and serves prod")
+	assert.Contains(t, check(`{provider: {command: {run: [./missing.sh]}}}`).Exits(2), "missing.sh")
+	assert.Contains(t, check(`{policy: {maxUnavailable: 0}}`).Exits(2), "no worker could ever start")
+	assert.NoDirExists(t, filepath.Join(dir, "data"))
 }

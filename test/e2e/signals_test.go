@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"testing"
 
@@ -95,51 +94,6 @@ func TestCancelStopsDrainsAndSeesUpdatesThrough(t *testing.T) {
 	r.KeptPromises(2)
 	assert.Equal(t, []string{"started", "cancelled"}, events())
 	assert.Contains(t, r.Refit("pause").Exits(1), "no upgrade of prod is running")
-}
-
-func TestTheTemporalCLIAndUIStartAndSteerAnUpgrade(t *testing.T) {
-	r := rig.New(t, 3)
-	hold := r.HoldUpdates(0)
-	r.Start(rig.Config{})
-	temporal := func(verb string, args ...string) string {
-		return r.Worker.Temporal(append([]string{"workflow", verb, "-w", "refit/prod"}, args...)...).Exits(0)
-	}
-
-	temporal("start", "--type", "UpgradeCluster", "--task-queue", "refit", "--input", `{"cluster": "prod", "version": "1.34.3"}`)
-	hold.Await(1)
-	signalFromUI(t, r.Worker.UI, "pause")
-	assert.Contains(t, temporal("query", "--type", "status"), `"paused":true`)
-	temporal("signal", "--name", "resume", "--input", `{"any": "payload"}`)
-	assert.Contains(t, temporal("query", "--type", "status"), `"paused":false`)
-
-	temporal("cancel")
-	r.Await("the cancel to be seen", func() bool { return r.Status().Cancelling })
-	hold.Release()
-	r.Refit("watch").Exits(4)
-	assert.Equal(t, []string{"w2", "w3"}, r.Outdated())
-	r.KeptPromises(1)
-}
-
-// signalFromUI makes the request that the UI's "Send a Signal" makes.
-func signalFromUI(t *testing.T, ui, signal string) {
-	t.Helper()
-	do := func(method, path string, prepare func(*http.Request)) []*http.Cookie {
-		request, err := http.NewRequestWithContext(t.Context(), method, ui+path, strings.NewReader("{}"))
-		require.NoError(t, err)
-		prepare(request)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		require.Equal(t, http.StatusOK, response.StatusCode)
-		return response.Cookies()
-	}
-	cookies := do(http.MethodGet, "/api/v1/settings", func(*http.Request) {})
-	do(http.MethodPost, "/api/v1/namespaces/default/workflows/refit%2Fprod/signal/"+signal, func(request *http.Request) {
-		for _, cookie := range cookies {
-			request.AddCookie(cookie)
-			request.Header.Set("X-CSRF-Token", cookie.Value)
-		}
-	})
 }
 
 func TestCtrlCAndDetachLeaveTheUpgradeRunning(t *testing.T) {

@@ -6,14 +6,12 @@ package openshift_test
 import (
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-project/refit/test/openshift"
 	"github.com/refit-project/refit/test/rig"
@@ -29,10 +27,8 @@ func start(c *openshift.Cluster, policy string) {
 	roles := regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindSubmatch(manual)
 	require.NotNil(c.T, roles, "the roles in the manual")
 	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: sandbox.User}}
-	for document := range strings.SplitSeq(string(roles[1]), "---\n") {
-		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
-		c.Must(err)
-		switch role := decoded.(type) {
+	for _, object := range rig.Objects(c.T, string(roles[1])) {
+		switch role := object.(type) {
 		case *rbacv1.ClusterRole:
 			c.Must(c.Create(c.T.Context(), role, &rbacv1.ClusterRoleBinding{ObjectMeta: role.ObjectMeta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}}))
 		case *rbacv1.Role:

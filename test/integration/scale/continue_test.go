@@ -16,7 +16,7 @@ func TestAnUpgradeIsFollowedAndSteeredAcrossTheRunsThatItContinuesAs(t *testing.
 	r := rig.New(t, 5)
 	hold := r.HoldUpdates(1)
 	r.Start(rig.Config{Policy: "maxUnavailable: 2"})
-	temporal, workflowID := dial(t, r.Worker), upgrade.WorkflowIDPrefix+rig.Name
+	temporal, workflowID := r.Worker.Dial(), upgrade.WorkflowIDPrefix+rig.Name
 	currentRun := func() string {
 		description, err := temporal.DescribeWorkflowExecution(t.Context(), workflowID, "")
 		r.Must(err)
@@ -63,4 +63,9 @@ func TestAnUpgradeIsFollowedAndSteeredAcrossTheRunsThatItContinuesAs(t *testing.
 	assert.Equal(t, upgrade.Incomplete, r.Status().Outcome)
 	assert.Len(t, r.Record().Updates, 4)
 	r.KeptPromises(2)
+
+	report := r.Report("--id", second)
+	assert.Equal(t, first, report.Status.UpgradeID)
+	assert.Len(t, report.Nodes, 4, "the report reads every run")
+	r.Await("one row in the list", func() bool { return len(r.List()) == 1 })
 }

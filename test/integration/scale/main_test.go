@@ -4,27 +4,17 @@
 package scale
 
 import (
-	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 
 	"github.com/refit-project/refit/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
-
-func dial(t *testing.T, worker *rig.Worker) client.Client {
-	t.Helper()
-	temporal, err := client.DialContext(t.Context(), client.Options{HostPort: worker.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	require.NoError(t, err)
-	t.Cleanup(temporal.Close)
-	return temporal
-}
 
 func historyOf(t *testing.T, temporal client.Client, workflowID, runID string) (events []*history.HistoryEvent) {
 	t.Helper()

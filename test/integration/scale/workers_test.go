@@ -25,7 +25,7 @@ func TestTwoWorkersShareFiveUpgradesAndOneFinishesThemAlone(t *testing.T) {
 	}
 	config, env := fleet.Configure(rig.Config{Command: "timeout: 45s"}), fleet[0].ExternalTemporal()
 	workers := []*rig.Worker{fleet[0].WorkerWith(env, "--config", config), fleet[0].WorkerWith(env, "--config", config)}
-	temporal := dial(t, workers[0])
+	temporal := workers[0].Dial()
 	// A worker's identity begins with its process id.
 	workerOf := func(identity string) int {
 		i := slices.IndexFunc(workers, func(w *rig.Worker) bool { return strings.HasPrefix(identity, fmt.Sprint(w.PID(), "@")) })

@@ -1,4 +1,6 @@
-package e2e
+//go:build integration
+
+package integration
 
 import (
 	"testing"
@@ -6,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
 )
@@ -28,7 +31,7 @@ func TestCleanupIsRefusedUnderEitherNameUntilTheRunIsTerminated(t *testing.T) {
 	assert.Contains(t, direct.Exits(1), "locked by upgrade "+id)
 	assert.Equal(t, marks, r.Leftovers(t.Context()), "the losers disturb nothing")
 
-	r.Worker.Temporal("workflow", "terminate", "-w", "refit/prod").Exits(0)
+	r.Worker.Temporal("workflow", "terminate", "-w", "refit/prod", "--reason", "a drill").Exits(0)
 	assert.Contains(t, run.Exits(1), "refit cleanup prod")
 	cleanup := r.Refit("cleanup", "prod")
 	r.Await("the cleanup to wait for the update", func() bool {
@@ -39,4 +42,9 @@ func TestCleanupIsRefusedUnderEitherNameUntilTheRunIsTerminated(t *testing.T) {
 	assert.Contains(t, cleanup.Exits(0), "prod is clean")
 	assert.Equal(t, []string{"w3"}, r.Outdated(), "the update that had begun was seen through")
 	r.KeptPromises(1)
+
+	report := r.Report()
+	assert.Equal(t, "a drill", report.Orders[1].Reason)
+	assert.Equal(t, upgrade.NodeUnknown, report.Nodes[1].Ending)
+	assert.NotZero(t, report.Status.EndedAt)
 }

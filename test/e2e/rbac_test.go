@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/rig"
+)
+
+func TestTheShippedRolesGrantWhatThePreCheckAsksForAndNoMore(t *testing.T) {
+	policy := func(drain upgrade.DrainPolicy) upgrade.Run { return upgrade.Run{Policy: upgrade.Policy{Drain: drain}} }
+	for _, run := range []upgrade.Run{
+		{},
+		{Provider: upgrade.Provider{Replaces: true}},
+		policy(upgrade.DrainPolicy{Handoff: true}),
+		policy(upgrade.DrainPolicy{Escalate: upgrade.Escalation{DeletePodsAfter: 1, StripFinalizersAfter: 1}}),
+	} {
+		var asked, granted []string
+		for _, p := range kube.Permissions(run) {
+			rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
+			if p.Name != "" {
+				rule.ResourceNames = []string{p.Name}
+			}
+			asked = append(asked, grants(p.Namespace, rule)...)
+		}
+		for _, object := range rig.Roles(t, run) {
+			switch role := object.(type) {
+			case *rbacv1.ClusterRole:
+				granted = append(granted, grants("", role.Rules...)...)
+			case *rbacv1.Role:
+				granted = append(granted, grants(role.Namespace, role.Rules...)...)
+			}
+		}
+		assert.ElementsMatch(t, asked, granted)
+	}
+}
+
+func grants(namespace string, rules ...rbacv1.PolicyRule) (lines []string) {
+	for _, rule := range rules {
+		for _, resource := range rule.Resources {
+			for _, verb := range rule.Verbs {
+				lines = append(lines, fmt.Sprintf("%s %s %s %s in %q", verb, rule.APIGroups, resource, rule.ResourceNames, namespace))
+			}
+		}
+	}
+	return lines
+}
