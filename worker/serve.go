@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"runtime/debug"
 	"slices"
 
 	"go.temporal.io/sdk/client"
@@ -27,6 +29,8 @@ const (
 	pollers = 8
 	// activitySlots lets several clusters fill their windows. An activity that finds no slot would hold up a cancel.
 	activitySlots = 20 * upgrade.MaxWindow
+	// cacheGCPercent suits a heap that is mostly the clusters' caches. An embedded Temporal makes too much garbage for it.
+	cacheGCPercent = 50
 )
 
 // serve works until ctx ends. Upgrades in progress carry on when a worker is next there.
@@ -61,6 +65,8 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 		settings = client.Options{HostPort: server.Address(), Namespace: namespace}
 		ui = server.UIURL()
 		fields = append(fields, zap.String("ui", ui), zap.String("dataDir", o.dataDir))
+	} else if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(cacheGCPercent)
 	}
 	acts.Notifier.LinkTo(ui, namespace)
 

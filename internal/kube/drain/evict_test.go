@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/test/sandbox"
 )
 
@@ -107,4 +110,17 @@ func TestANamesakeThatCameBackElsewhereIsNotEvicted(t *testing.T) {
 	s.must(<-passed)
 	d.finishes()
 	assert.Equal(t, 1, s.Record().PodsRemoved["default/db"])
+}
+
+func TestADrainHearsWhenTheBudgetOfOneOfItsPodsChanges(t *testing.T) {
+	s := newScene(t, onW1("web", 1), sandbox.BudgetMinAvailable("web", "1"))
+	topics, err := s.held.View.DrainTopics(t.Context(), "w1", false)
+	s.must(err)
+	others := slices.DeleteFunc(topics, func(topic feed.Topic) bool { return topic == kube.OnNode("w1") })
+	changes, stop, err := s.held.View.Subscribe(t.Context(), others...)
+	s.must(err)
+	defer stop()
+
+	s.patchBudget("web", `{"spec": {"minAvailable": 0}}`)
+	s.await("word of the change", func() bool { return len(changes) > 0 })
 }
