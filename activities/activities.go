@@ -4,7 +4,6 @@
 package activities
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -16,13 +15,11 @@ import (
 	"github.com/refit-project/refit/internal/customgate"
 	"github.com/refit-project/refit/internal/hook"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // Activities are the methods of this struct of dependencies.
@@ -87,83 +84,6 @@ func (c *Cluster) newSurvey() *survey.Survey {
 func (c *Cluster) platform() provider.Platform {
 	platform, _ := c.Stages.(provider.Platform)
 	return platform
-}
-
-// session is one attempt of an activity on a cluster.
-type session struct {
-	wait.Waiter
-	config *Cluster
-	// cluster and view are nil in a cloud-only run. So is held, which is set only where the activity asked for the lock.
-	cluster *kube.Cluster
-	view    *kube.View
-	held    *kube.Held
-}
-
-// connected runs work against the run's cluster.
-func (a *Activities) connected(ctx context.Context, run upgrade.Run, work func(session) error) error {
-	heart := a.startHeart(ctx)
-	defer heart.stop()
-	s := session{Waiter: heart.waiter(), config: a.Clusters[run.Cluster]}
-	if s.config == nil {
-		// Not a Failure: the run should outlive a worker that was started with the wrong config.
-		return unknownCluster(run.Cluster, a.names())
-	}
-	err := s.config.checkCloudOnly(run)
-	if err == nil && !run.CloudOnly {
-		s.cluster, err = s.config.Source.Connect()
-	}
-	if err != nil {
-		return classify(ctx, err)
-	}
-	if s.cluster != nil {
-		var release func()
-		s.view, release = s.config.cache.View(s.cluster, run.ClusterUID)
-		defer release()
-	}
-	return classify(ctx, work(s))
-}
-
-// locked runs work only if the cluster is still the run's, and the run still holds its lock.
-// A cloud-only run relies on its workflow ID alone.
-func (a *Activities) locked(ctx context.Context, run upgrade.Run, work func(session) error) error {
-	if run.CloudOnly {
-		return a.connected(ctx, run, work)
-	}
-	return a.connected(ctx, run, func(s session) (err error) {
-		if s.held, err = s.view.Hold(ctx, run); err != nil {
-			return err
-		}
-		return work(s)
-	})
-}
-
-// checkCloudOnly is asked at every step, because a workflow's input is not to be trusted with it.
-func (c *Cluster) checkCloudOnly(run upgrade.Run) error {
-	if run.CloudOnly && (!c.AllowCloudOnly || c.Groups == nil || c.Stages != nil) {
-		return upgrade.Failf(upgrade.BadRequest, "--cloudonly needs a provider that replaces machines, and allowCloudOnly: true for %s in the worker's config", run.Cluster)
-	}
-	return nil
-}
-
-// look takes the run's inventory, and misses any control-plane node that has left since the run began.
-func (s session) look(ctx context.Context, run upgrade.Run, from survey.Cluster) (upgrade.Inventory, error) {
-	inv, _, err := s.config.surveyOf(run).Look(ctx, from, run)
-	if s.held != nil {
-		inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, s.held.Baseline.MissingMembers(inv)...)
-		inv.NewFaults = s.held.Baseline.NewFaults(inv.ControlPlaneFaults)
-	}
-	return inv, err
-}
-
-// untilChanged is Until for a wait that looks again when one of the topics changes, with a slow timer behind that.
-func (s session) untilChanged(ctx context.Context, topics []feed.Topic, timeout upgrade.Duration, look wait.Look) error {
-	changes, stop, err := s.view.Subscribe(ctx, topics...)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	s.Changes = changes
-	return s.Until(ctx, timeout, look)
 }
 
 func (a *Activities) names() []string { return slices.Sorted(maps.Keys(a.Clusters)) }

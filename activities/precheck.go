@@ -53,7 +53,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	}
 	inv, nodes, err := surveyor.Look(ctx, s.view, run)
 	// The provider's findings say what is wrong with groups that it cannot even list.
-	if upgrade.CauseOf(err) != "" && upgrade.Blocked(cloud) {
+	if upgrade.IsFailure(err) && upgrade.Blocked(cloud) {
 		return precheck.Refusal(run, cloud), false, nil
 	}
 	if err != nil {

@@ -31,7 +31,7 @@ func (a *Activities) RollBack(ctx context.Context, job NodeJob, predecessorGone 
 			s.held, err = s.view.Hold(ctx, job.Run)
 		}
 		// A bad image on the only control-plane machine takes the lock down with the API server, and only this brings it back.
-		lost := err != nil && upgrade.CauseOf(err) == "" && activity.GetInfo(ctx).Attempt > lostAPIAttempts
+		lost := err != nil && !upgrade.IsFailure(err) && activity.GetInfo(ctx).Attempt > lostAPIAttempts
 		if lost && job.Node.Role == upgrade.ControlPlane && controlPlaneSize(fleet) <= 1 {
 			s.cluster = nil
 		} else if err != nil {

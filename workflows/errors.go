@@ -72,3 +72,11 @@ func untilAnswered(call func(attempt int) error) error {
 		}
 	}
 }
+
+// plain makes an activity's error the workflow's own, as one sentence with the same cause.
+func plain(err error) error {
+	if err == nil || temporal.IsCanceledError(err) {
+		return err
+	}
+	return withCause(err, causeOf(err))
+}

@@ -1,27 +1,10 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
-
-// acts lets the workflows name activities by method value, so that the compiler checks the names.
-var acts *activities.Activities
-
-// Register registers every workflow.
-func Register(registry worker.WorkflowRegistry) {
-	registry.RegisterWorkflow(UpgradeCluster)
-	registry.RegisterWorkflow(UpgradeNode)
-	registry.RegisterWorkflow(PlanUpgrade)
-	registry.RegisterWorkflow(CleanupCluster)
-	registry.RegisterWorkflow(ListClusters)
-	registry.RegisterWorkflow(AdoptCluster)
-	registry.RegisterWorkflow(PlanAdoption)
-}
 
 // PlanUpgrade says what UpgradeCluster would do with the request, and changes nothing.
 func PlanUpgrade(ctx workflow.Context, request upgrade.Request) (upgrade.Plan, error) {
@@ -116,12 +99,4 @@ func restoreAndUnlock(ctx workflow.Context, run upgrade.Run) (restored upgrade.R
 		return restored, err
 	}
 	return restored, workflow.ExecuteActivity(patient(ctx), acts.Unlock, run).Get(ctx, nil)
-}
-
-// plain makes an activity's error the workflow's own, as one sentence with the same cause.
-func plain(err error) error {
-	if err == nil || temporal.IsCanceledError(err) {
-		return err
-	}
-	return withCause(err, causeOf(err))
 }

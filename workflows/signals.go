@@ -25,6 +25,7 @@ func (u *clusterUpgrade) listen(cancellable workflow.Context) {
 	workflow.Go(cancellable, func(ctx workflow.Context) {
 		ctx.Done().Receive(ctx, nil)
 		u.Status.Cancelling = true
+		u.clockPause(ctx)
 		u.event(ctx, "cancelled%s: waits and drains stop, and updates that have begun run to their end", u.cancelledBy.Clause())
 	})
 }
@@ -114,6 +115,7 @@ func (u *clusterUpgrade) holdForFailure(ctx workflow.Context, why string) {
 func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string, origin upgrade.Origin) {
 	was, newHold := u.paused(), hold != "" && hold != u.Hold
 	u.Paused, u.Hold, u.HeldByFailure = paused, hold, u.HeldByFailure && hold != ""
+	u.clockPause(ctx)
 	if !was && u.paused() {
 		u.callBackWaiters(ctx)
 	}
@@ -124,5 +126,13 @@ func (u *clusterUpgrade) setPause(ctx workflow.Context, paused bool, hold string
 		u.notify(ctx, upgrade.NoticePaused, u.Status.Subject()+" paused"+origin.Clause()+": what is under way finishes, and nothing else starts")
 	case was && !u.paused():
 		u.notify(ctx, upgrade.NoticeResumed, u.Status.Subject()+" resumed"+origin.Clause())
+	}
+}
+
+// clockPause keeps count of the time paused. A cancel ends a pause too.
+func (u *clusterUpgrade) clockPause(ctx workflow.Context) {
+	u.Status.PausedTime, u.Status.PausedAt = u.Status.TimePaused(workflow.Now(ctx)), time.Time{}
+	if u.paused() && !u.Status.Cancelling {
+		u.Status.PausedAt = workflow.Now(ctx)
 	}
 }

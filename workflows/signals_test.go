@@ -14,12 +14,16 @@ func TestPauseLetsNodesInFlightFinishAndStartsNoOthers(t *testing.T) {
 	s.signal(12*minute, "pause")
 	resting := s.statusAt(50 * minute)
 	s.signal(60*minute, "resume")
+	later := s.statusAt(65 * minute)
 
 	s.ends(upgrade.Completed)
 	assert.Equal(t, "w1@0 w2@10 w3@10 w4@60", s.timeline("Cordon"))
 	assert.True(t, resting.Paused)
 	assert.Equal(t, "`refit resume`", resting.WaitingFor)
 	assert.Equal(t, 3, resting.Done)
+	assert.Equal(t, 38*minute, resting.TimePaused(resting.StartedAt.Add(50*minute)).Std())
+	assert.Equal(t, 48*minute, later.PausedTime.Std())
+	assert.Zero(t, later.PausedAt)
 	assert.Equal(t, []string{"started", "paused", "resumed", "completed"}, s.cluster.notified)
 }
 

@@ -1,5 +1,5 @@
 # One worker with its embedded Temporal, which listens only on the pod's loopback. For an external Temporal, set
-# TEMPORAL_ADDRESS, drop the volume claim, and run as many replicas as you like.
+# TEMPORAL_ADDRESS, drop the volume claim and its mount, and run as many replicas as you like.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -8,6 +8,7 @@ metadata:
 spec:
   serviceName: refit-worker
   replicas: 1
+  podManagementPolicy: Parallel # or a pod with a bad image or config would never be replaced
   selector:
     matchLabels:
       app.kubernetes.io/name: refit-worker

@@ -102,7 +102,7 @@ func (s *Set) Ask(ctx context.Context, job provider.Job) (*No, error) {
 			continue
 		}
 		switch err := s.ask(ctx, gate, job); {
-		case upgrade.CauseOf(err) != "":
+		case upgrade.IsFailure(err):
 			return nil, fmt.Errorf("gate %s: %w", gate.Name, err)
 		case err != nil:
 			return &No{Gate: gate.Name, WaitingFor: fmt.Sprintf("the gate %s (%s)", gate.Name, err), Timeout: *gate.Timeout, Interval: gate.Interval.Std()}, ctx.Err()

@@ -19,6 +19,7 @@ import (
 	"github.com/refit-project/refit/internal/metrics"
 	"github.com/refit-project/refit/internal/remote"
 	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/test/checkout"
 )
 
 // temporal never answers about a cluster that it has no entry for.
@@ -98,8 +99,8 @@ func TestEachClusterReportsWhatIsKnownOfItAndNoMore(t *testing.T) {
 
 func TestTheExampleAlertsAndTheManualNameOnlyWhatIsExported(t *testing.T) {
 	exported := strings.Join(everyKind(t), "\n")
-	for _, path := range []string{"../../deploy/prometheus/alerts.yaml", "../../docs/metrics.md"} {
-		text, err := os.ReadFile(path)
+	for _, path := range []string{"deploy/prometheus/alerts.yaml", "docs/metrics.md"} {
+		text, err := os.ReadFile(checkout.Path(path))
 		require.NoError(t, err)
 		selectors := regexp.MustCompile(`(refit_\w+)(?:\{(\w+)=~?"([^"]*)"\})?`).FindAllStringSubmatch(string(text), -1)
 		require.NotEmpty(t, selectors)

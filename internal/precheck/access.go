@@ -32,7 +32,7 @@ func Access(ctx context.Context, cluster *kube.Cluster, run upgrade.Run) (findin
 		names = append(names, r.String())
 		objects = append(objects, "resource/"+r.Resource)
 	}
-	finding := blocker(upgrade.CheckRBAC, "the worker is not allowed to "+strings.Join(names, ", "),
+	finding := upgrade.CheckRBAC.Block("the worker is not allowed to "+strings.Join(names, ", "),
 		"grant these to the user or service account that the worker connects as", objects...)
 
 	canRead = !slices.ContainsFunc(missing, func(r right) bool { return r.Verb == "get" || r.Verb == "list" || r.Verb == "watch" })

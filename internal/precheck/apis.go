@@ -30,12 +30,12 @@ func removedAPIs(v *view) []upgrade.Finding {
 		if apierrors.IsForbidden(v.metricsErr) {
 			why, advice = "the worker may not read the API server's metrics", "grant it get on the non-resource URL /metrics"
 		}
-		return []upgrade.Finding{warning(upgrade.CheckRemovedAPIs, "the use of APIs that the target removes could not be checked: "+why, advice)}
+		return []upgrade.Finding{upgrade.CheckRemovedAPIs.Warn("the use of APIs that the target removes could not be checked: "+why, advice)}
 	}
 	var findings []upgrade.Finding
 	for _, api := range v.deprecated {
 		if !api.removedIn.IsZero() && api.removedIn.CompareMinor(v.run.Target) <= 0 {
-			findings = append(findings, warning(upgrade.CheckRemovedAPIs,
+			findings = append(findings, upgrade.CheckRemovedAPIs.Warn(
 				fmt.Sprintf("since the API server started, clients have used APIs that %d.%d removes", api.removedIn.Major, api.removedIn.Minor),
 				"find them by the annotation k8s.io/removed-release in the audit log, and move them to a later API version",
 				fmt.Sprintf("api/%s.%s.%s", api.Resource, api.Version, cmp.Or(api.Group, "core"))))

@@ -24,7 +24,7 @@ type bestCase struct {
 
 // bestCase repeats the arithmetic of Kubernetes's disruption controller, which rounds percentages up.
 func (v *view) bestCase(budget *policyv1.PodDisruptionBudget) bestCase {
-	spec, pods := budget.Spec, filter(v.coverage.pods[budget], alive)
+	spec, pods := budget.Spec, upgrade.Where(v.coverage.pods[budget], alive)
 	// All but a plain minAvailable are reckoned against the scale of the pods' controllers.
 	scaled := spec.MinAvailable == nil || spec.MinAvailable.Type == intstr.String
 	const useNumber = "give it a whole number as minAvailable, which works for any pods"

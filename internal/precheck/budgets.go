@@ -20,7 +20,7 @@ func shutBudgets(v *view) []upgrade.Finding {
 }
 
 func (v *view) judgeBudget(budget *policyv1.PodDisruptionBudget) []upgrade.Finding {
-	held := filter(v.coverage.pods[budget], func(pod *corev1.Pod) bool {
+	held := upgrade.Where(v.coverage.pods[budget], func(pod *corev1.Pod) bool {
 		return v.asksBudget(pod) && (kube.Serving(pod) || !letsUnreadyGo(budget))
 	})
 	if len(held) == 0 {
@@ -39,7 +39,7 @@ func (v *view) judgeBudget(budget *policyv1.PodDisruptionBudget) []upgrade.Findi
 	case handoffHelps && v.run.Policy.Drain.Handoff:
 		return nil
 	case operator != "":
-		return []upgrade.Finding{warning(upgrade.CheckBudgetExhausted,
+		return []upgrade.Finding{upgrade.CheckBudgetExhausted.Warn(
 			fmt.Sprintf("%s holds disruption budgets shut, and normally opens them or moves the pods itself during a drain", operator),
 			"check that it is healthy, and has another instance to fail over to; otherwise the drain times out", budgetObject(budget))}
 	case best.spare > 0:
@@ -52,7 +52,7 @@ func (v *view) judgeBudget(budget *policyv1.PodDisruptionBudget) []upgrade.Findi
 }
 
 func (v *view) exhausted(budget *policyv1.PodDisruptionBudget, held []*corev1.Pod) upgrade.Finding {
-	finding := warning(upgrade.CheckBudgetExhausted,
+	finding := upgrade.CheckBudgetExhausted.Warn(
 		fmt.Sprintf("disruption budget %s/%s allows no eviction of %s for now, with %d healthy and %d required",
 			budget.Namespace, budget.Name, podNames(held), budget.Status.CurrentHealthy, budget.Status.DesiredHealthy),
 		"let the workload recover first; the drain waits for it until its timeout", budgetObject(budget))
@@ -100,7 +100,7 @@ func letsUnreadyGo(budget *policyv1.PodDisruptionBudget) bool {
 // budgetBlocker is a drain blocker, unless the drain deletes the pods that it cannot evict.
 func (v *view) budgetBlocker(check upgrade.Check, message, advice string, objects ...string) upgrade.Finding {
 	if after := v.run.Policy.Drain.Escalate.DeletePodsAfter; after > 0 {
-		return warning(check, message, fmt.Sprintf("%s; otherwise the pods are deleted after %s", advice, after), objects...)
+		return check.Warn(message, fmt.Sprintf("%s; otherwise the pods are deleted after %s", advice, after), objects...)
 	}
 	return v.drainBlocker(check, message, advice, objects...)
 }

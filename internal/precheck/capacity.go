@@ -15,7 +15,7 @@ func nowhereElse(v *view) []upgrade.Finding {
 	for _, pod := range v.displaced {
 		workload := kube.WorkloadOf(pod)
 		if !elsewhere(v.homesOf(pod), pod) && v.specs[workload].nodeName == "" && len(v.pinning(pod)) == 0 {
-			findings = append(findings, warning(upgrade.CheckCapacity,
+			findings = append(findings, upgrade.CheckCapacity.Warn(
 				"no other schedulable node suits the selectors and tolerations of some pods, so they are down until their own is back",
 				"add a node that suits them, or accept the gap", workload.String()))
 		}
@@ -58,7 +58,7 @@ func tooLittleRoom(v *view) []upgrade.Finding {
 		for _, workload := range unplaced(moving, left) {
 			if !reported[workload] {
 				reported[workload] = true
-				findings = append(findings, warning(upgrade.CheckCapacity,
+				findings = append(findings, upgrade.CheckCapacity.Warn(
 					fmt.Sprintf("with %s out of service, the other nodes have too little room for the requests of the displaced pods", upgrade.List(out)),
 					"add nodes or lower maxUnavailable, unless an autoscaler will add them", workload.String()))
 			}

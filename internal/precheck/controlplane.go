@@ -16,9 +16,9 @@ func controlPlaneHealth(v *view) []upgrade.Finding {
 	repaired := v.repairedNode()
 	var findings []upgrade.Finding
 	for _, fault := range v.inv.ControlPlaneFaults {
-		finding := blocker(upgrade.CheckControlPlaneHealth, "the control plane is not healthy: "+fault.Text, "repair it first")
+		finding := upgrade.CheckControlPlaneHealth.Block("the control plane is not healthy: "+fault.Text, "repair it first")
 		if fault.Node != "" {
-			finding.Objects = []string{nodeObject(fault.Node)}
+			finding.Objects = []string{upgrade.NodeObject(fault.Node)}
 			finding.Advice += "; if an update is the repair, name that one node with --node"
 		}
 		if fault.Node == "" || fault.Node != repaired {
@@ -45,7 +45,7 @@ func etcdHidden(v *view) []upgrade.Finding {
 	if !slices.ContainsFunc(v.pending, rolledByRefit) || slices.ContainsFunc(v.pods, isEtcd) {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckEtcdHidden,
+	return []upgrade.Finding{upgrade.CheckEtcdHidden.Warn(
 		"no etcd pod shows in kube-system, so refit cannot tell whether every member is healthy between control-plane nodes",
 		"if etcd runs on those nodes, make the update wait until its member is healthy, or pass --interactive and check it yourself")}
 }
@@ -57,6 +57,6 @@ func noBackup(v *view) []upgrade.Finding {
 	if !selfManaged || !v.movesAPIServer() || hooks > 0 {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckBackup, "the control plane is self-managed, and no hook runs before its upgrade to back up etcd",
+	return []upgrade.Finding{upgrade.CheckBackup.Warn("the control plane is self-managed, and no hook runs before its upgrade to back up etcd",
 		"take a snapshot now, or add one under hooks.beforeControlPlane in the worker's config")}
 }

@@ -9,16 +9,16 @@ import (
 
 // notHonoured names the options that act on single nodes, where a platform rolls those.
 func notHonoured(v *view) []upgrade.Finding {
-	delegated := filter(v.pending, func(m upgrade.Machine) bool { return m.Delegated })
+	delegated := upgrade.Where(v.pending, func(m upgrade.Machine) bool { return m.Delegated })
 	options := perNodeOptions(v.run)
 	switch {
 	case len(delegated) == 0 || len(options) == 0:
 		return nil
 	case slices.ContainsFunc(delegated, func(m upgrade.Machine) bool { return m.Role == upgrade.Worker }):
-		return []upgrade.Finding{blocker(upgrade.CheckNotHonoured, "the platform rolls its own nodes, so on those refit cannot honour "+strings.Join(options, ", "),
+		return []upgrade.Finding{upgrade.CheckNotHonoured.Block("the platform rolls its own nodes, so on those refit cannot honour "+strings.Join(options, ", "),
 			"leave them out, or waive this check to have them apply only to nodes that refit rolls itself")}
 	}
-	return []upgrade.Finding{warning(upgrade.CheckNotHonoured, "the platform rolls the control-plane nodes, so on those refit cannot honour "+strings.Join(options, ", "),
+	return []upgrade.Finding{upgrade.CheckNotHonoured.Warn("the platform rolls the control-plane nodes, so on those refit cannot honour "+strings.Join(options, ", "),
 		"use the hooks before and after the control plane instead")}
 }
 

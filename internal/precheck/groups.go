@@ -15,7 +15,7 @@ func unchangedImages(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, m := range v.pending {
 		if m.ID != "" && !m.NeedsWork && !m.At(v.run.Target) {
-			findings = append(findings, warning(upgrade.CheckGroups,
+			findings = append(findings, upgrade.CheckGroups.Warn(
 				fmt.Sprintf("the group still launches the image of machines that are behind %s, so its canary may come back on the old version", v.run.Target),
 				"update its launch template first, or set the provider's image", "group/"+m.Pool))
 		}
@@ -35,7 +35,7 @@ func unmatchedInstances(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, m := range v.pending {
 		if m.Nodeless && m.Role != upgrade.Bastion {
-			findings = append(findings, blocker(upgrade.CheckGroups,
+			findings = append(findings, upgrade.CheckGroups.Block(
 				"instances match no node, and the nodes' provider ids do not show that they are other machines, so these would be destroyed undrained",
 				"check that the kubeconfig and the groups are of the same cluster, and that every node has spec.providerID", "instance/"+m.ID))
 		}
@@ -51,7 +51,7 @@ func serviceBalancers(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, service := range v.services.Items {
 		if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-			findings = append(findings, warning(upgrade.CheckGroups,
+			findings = append(findings, upgrade.CheckGroups.Warn(
 				"refit labels a node to leave the load balancers of Services, but can wait only for those that are attached to its group",
 				"if they send to instances, set postDrainDelay to their deregistration delay", "service/"+service.Namespace+"/"+service.Name))
 		}
@@ -63,7 +63,7 @@ func undrained(v *view) []upgrade.Finding {
 	if len(v.pending) == 0 {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckCloudOnly,
+	return []upgrade.Finding{upgrade.CheckCloudOnly.Warn(
 		"machines will be destroyed without a drain, no disruption budget is honoured, and nothing checks that their successors join",
 		"use --cloudonly only for a cluster that is down")}
 }

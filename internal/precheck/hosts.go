@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // host is a node that takes new pods.
@@ -69,7 +70,7 @@ func (h *hosts) admitting(p placement) []host {
 			candidates = narrowed
 		}
 	}
-	h.known[key] = filter(candidates, func(node host) bool {
+	h.known[key] = upgrade.Where(candidates, func(node host) bool {
 		_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.tolerations, repels, true)
 		return !repelled && !slices.ContainsFunc(selectors, func(selector *nodeaffinity.LazyErrorNodeSelector) bool {
 			matches, _ := selector.Match(node.Node) // to the scheduler too, a term that cannot be read matches nothing

@@ -13,7 +13,7 @@ func missingProvider(v *view) []upgrade.Finding {
 	if v.run.Provider.UpdatesMachines() || !slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool { return !m.Delegated }) {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckProvider,
+	return []upgrade.Finding{upgrade.CheckProvider.Warn(
 		fmt.Sprintf("%s would be updated, and no provider is configured to do it", upgrade.Count(len(v.pending), "node")),
 		"add a provider to this cluster in the worker's config; `refit upgrade` will refuse until there is one")}
 }
@@ -23,7 +23,7 @@ func unknownPools(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for pool := range v.run.Policy.Pools {
 		if _, known := v.limits.Pools[pool]; !known {
-			findings = append(findings, warning(upgrade.CheckMaxUnavailable,
+			findings = append(findings, upgrade.CheckMaxUnavailable.Warn(
 				"the policy sets a budget for a pool that has no workers", "check its spelling, and poolLabel", "pool/"+pool))
 		}
 	}
@@ -33,9 +33,9 @@ func unknownPools(v *view) []upgrade.Finding {
 func nodesLeftAlone(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, note := range v.leftAlone {
-		findings = append(findings, warning(upgrade.CheckLeftAlone,
+		findings = append(findings, upgrade.CheckLeftAlone.Warn(
 			fmt.Sprintf("nodes that are %s are left alone, so the run will end incomplete", note.Reason),
-			fmt.Sprintf("remove the cause, or label them %s=true; --node takes one that is only NotReady, cordoned or newer as it is", kube.LabelIgnore), nodeObject(note.Node)))
+			fmt.Sprintf("remove the cause, or label them %s=true; --node takes one that is only NotReady, cordoned or newer as it is", kube.LabelIgnore), upgrade.NodeObject(note.Node)))
 	}
 	return findings
 }
@@ -43,7 +43,7 @@ func nodesLeftAlone(v *view) []upgrade.Finding {
 // maxUnavailable asks the scheduler, pool by pool, whether a healthy worker could ever start.
 func maxUnavailable(v *view) []upgrade.Finding {
 	inv := v.atBest()
-	down := filter(inv.Machines, upgrade.Machine.OutOfService)
+	down := upgrade.Where(inv.Machines, upgrade.Machine.OutOfService)
 	if len(down) == 0 && !slices.ContainsFunc(inv.Groups, func(g upgrade.Group) bool { return g.Missing > 0 }) {
 		return nil
 	}
@@ -109,15 +109,15 @@ func (v *view) usedUp(pool, why string, down []upgrade.Machine) upgrade.Finding 
 	if len(down) < v.limits.Total {
 		who += " of pool " + pool
 		rounding += ", and a pool never goes down whole"
-		down = filter(down, func(m upgrade.Machine) bool { return m.Pool == pool })
+		down = upgrade.Where(down, func(m upgrade.Machine) bool { return m.Pool == pool })
 		if own := v.run.Policy.Pools[pool].MaxUnavailable; own != nil {
 			setting = *own
 		}
 	}
-	finding := blocker(upgrade.CheckMaxUnavailable, fmt.Sprintf("%s can start: %s", who, why),
+	finding := upgrade.CheckMaxUnavailable.Block(fmt.Sprintf("%s can start: %s", who, why),
 		fmt.Sprintf("return them to service, label them %s=true, or raise maxUnavailable from %s (%s)", kube.LabelIgnore, setting, rounding))
 	for _, m := range down {
-		finding.Objects = append(finding.Objects, nodeObject(m.Name))
+		finding.Objects = append(finding.Objects, upgrade.NodeObject(m.Name))
 	}
 	return finding
 }

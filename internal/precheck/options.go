@@ -12,7 +12,7 @@ func bypassesBudgets(v *view) []upgrade.Finding {
 	if !v.run.Policy.Drain.CordonOnly || len(v.pending) == 0 {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckCordonOnly,
+	return []upgrade.Finding{upgrade.CheckCordonOnly.Warn(
 		"machines will be updated with their pods on them, so no disruption budget is honoured, and none was checked",
 		"use cordon-only for updates that leave containers running")}
 }
@@ -21,7 +21,7 @@ func endlessWaits(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, pod := range v.affected {
 		if v.rules.WaitsFor(pod) && kube.LongRunning(pod) {
-			findings = append(findings, warning(upgrade.CheckUndrainable,
+			findings = append(findings, upgrade.CheckUndrainable.Warn(
 				"drain.waitFor selects pods that never finish by themselves, so their nodes cannot drain until someone removes them",
 				"narrow the selectors to pods that finish, such as those of Jobs", podObject(pod)))
 		}

@@ -33,7 +33,7 @@ func stuckPods(v *view) []upgrade.Finding {
 		// The deletion timestamp is when the grace period ends.
 		overdue := pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Time.Before(v.takenAt)
 		if overdue && len(pod.Finalizers) > 0 && !kube.Mirror(pod) && (!kube.Daemon(pod) || kube.Finished(pod)) {
-			findings = append(findings, warning(upgrade.CheckUndrainable,
+			findings = append(findings, upgrade.CheckUndrainable.Warn(
 				fmt.Sprintf("the drain would wait for pods that are stuck terminating on the finalizer %s", upgrade.List(pod.Finalizers)),
 				"repair the controller that owns the finalizer, remove it by hand, or set drain.escalate.stripFinalizersAfter", podObject(pod)))
 		}
@@ -47,10 +47,10 @@ func returningPods(v *view) []upgrade.Finding {
 	for _, pod := range v.displaced {
 		switch workload := kube.WorkloadOf(pod); {
 		case v.specs[workload].nodeName != "":
-			findings = append(findings, warning(upgrade.CheckReturningPods, "pods are pinned by nodeName"+outcome,
+			findings = append(findings, upgrade.CheckReturningPods.Warn("pods are pinned by nodeName"+outcome,
 				"use a node selector or affinity in place of nodeName", workload.String()))
 		case kube.ToleratesCordon(pod):
-			findings = append(findings, warning(upgrade.CheckReturningPods, "pods tolerate the cordon"+outcome,
+			findings = append(findings, upgrade.CheckReturningPods.Warn("pods tolerate the cordon"+outcome,
 				fmt.Sprintf("narrow their tolerations so that none matches %s", corev1.TaintNodeUnschedulable), workload.String()))
 		}
 	}
@@ -78,15 +78,15 @@ func unprotectedWorkloads(v *view) []upgrade.Finding {
 		switch {
 		case hasBudget, !v.goTogether(nodes), v.run.Policy.Drain.Handoff && v.canHandOff(pod):
 		case len(members) == 1:
-			findings = append(findings, warning(upgrade.CheckUnprotected,
+			findings = append(findings, upgrade.CheckUnprotected.Warn(
 				"workloads with a single replica and no disruption budget are down while their pod moves",
 				"add a replica and a budget, turn on drain.handoff for Deployments, or accept the gap", workload.String()))
 		case len(nodes) > 1:
-			findings = append(findings, warning(upgrade.CheckUnprotected,
+			findings = append(findings, upgrade.CheckUnprotected.Warn(
 				"workloads with no disruption budget are on so few nodes that the window may take them all at once",
 				"add a budget, or lower maxUnavailable", workload.String()))
 		default:
-			findings = append(findings, warning(upgrade.CheckUnprotected,
+			findings = append(findings, upgrade.CheckUnprotected.Warn(
 				"workloads with every replica on one node and no disruption budget lose them all at once",
 				"add a budget, or spread the replicas over nodes", workload.String()))
 		}
@@ -98,7 +98,7 @@ func doNotDisturb(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, pod := range v.affected {
 		if alive(pod) && kube.Movable(pod) && kube.AsksNotToBeDisturbed(pod) && !v.rules.WaitsFor(pod) {
-			findings = append(findings, warning(upgrade.CheckDoNotDisturb,
+			findings = append(findings, upgrade.CheckDoNotDisturb.Warn(
 				"pods ask not to be disturbed, so their nodes go last where refit picks the order, but are still updated",
 				"move them yourself at a good moment or, if they finish by themselves, select them in drain.waitFor", podObject(pod)))
 		}
@@ -112,11 +112,11 @@ func selfHosted(v *view) []upgrade.Finding {
 		switch {
 		case !alive(pod) || !kube.Movable(pod) || !kube.RunsRefit(pod):
 		case !v.run.Policy.Drain.CordonOnly && !elsewhere(v.homesOf(pod), pod):
-			findings = append(findings, blocker(upgrade.CheckSelfHosted,
+			findings = append(findings, upgrade.CheckSelfHosted.Block(
 				"the upgrade depends on pods that have no other node to run on, so it would stop for good when it drains theirs",
 				"give them another node, or run the worker and Temporal outside this cluster", podObject(pod)))
 		default:
-			findings = append(findings, warning(upgrade.CheckSelfHosted,
+			findings = append(findings, upgrade.CheckSelfHosted.Warn(
 				"the upgrade depends on pods in this cluster, so their nodes go last where refit picks the order, and it stands still while they restart",
 				"make sure that Temporal's database survives the move, or run the worker and Temporal outside this cluster", podObject(pod)))
 		}

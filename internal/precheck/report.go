@@ -15,14 +15,6 @@ const (
 	maxFindings = 5
 )
 
-func blocker(check upgrade.Check, message, advice string, objects ...string) upgrade.Finding {
-	return upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects}
-}
-
-func warning(check upgrade.Check, message, advice string, objects ...string) upgrade.Finding {
-	return upgrade.Finding{Check: check, Severity: upgrade.Warning, Message: message, Advice: advice, Objects: objects}
-}
-
 // report turns what the checks found into what a person reads. Waivers come before any cut, so that an
 // object that is not shown still counts.
 func report(run upgrade.Run, found []upgrade.Finding) []upgrade.Finding {
@@ -128,5 +120,3 @@ func sumUp(sorted []upgrade.Finding) []upgrade.Finding {
 	}
 	return findings
 }
-
-func nodeObject(name string) string { return "node/" + name }

@@ -17,9 +17,9 @@ func TestAWaiverCoversOnlyItsCheckAndItsObjects(t *testing.T) {
 		waiving(upgrade.CheckSelfHosted, "", "pod/*/*"),
 		skipping(upgrade.CheckDowngrade))
 	findings := report(run, []upgrade.Finding{
-		warning(upgrade.CheckCapacity, "tight", ""),
-		blocker(upgrade.CheckDowngrade, "back", ""),
-		blocker(upgrade.CheckUndrainable, "bare", "", "pod/shop/web", "pod/ci/b", "pod/shop/debug", "pod/ci/a"),
+		upgrade.CheckCapacity.Warn("tight", ""),
+		upgrade.CheckDowngrade.Block("back", ""),
+		upgrade.CheckUndrainable.Block("bare", "", "pod/shop/web", "pod/ci/b", "pod/shop/debug", "pod/ci/a"),
 	})
 	var lines []string
 	for _, f := range findings {
@@ -37,7 +37,7 @@ func TestAWaiverCoversOnlyItsCheckAndItsObjects(t *testing.T) {
 func TestLongReportsAreCutWithoutLosingABlocker(t *testing.T) {
 	var many []upgrade.Finding
 	for i := range 100 {
-		many = append(many, blocker(upgrade.CheckBudgetImpossible, fmt.Sprintf("budget %02d", i), "", fmt.Sprintf("pdb/a/%02d", i)))
+		many = append(many, upgrade.CheckBudgetImpossible.Block(fmt.Sprintf("budget %02d", i), "", fmt.Sprintf("pdb/a/%02d", i)))
 	}
 	findings := report(newRun(), many)
 	require.Len(t, findings, maxFindings+1)
@@ -46,7 +46,7 @@ func TestLongReportsAreCutWithoutLosingABlocker(t *testing.T) {
 	assert.Len(t, rest.Objects, maxObjects)
 	assert.Equal(t, 100-maxFindings-maxObjects, rest.MoreObjects)
 
-	many = append(many, blocker(upgrade.CheckBudgetImpossible, "the last", "", "pdb/z/last"))
-	blockers := filter(report(newRun(waiving(upgrade.CheckBudgetImpossible, "", "pdb/a/*")), many), upgrade.Finding.Blocks)
+	many = append(many, upgrade.CheckBudgetImpossible.Block("the last", "", "pdb/z/last"))
+	blockers := upgrade.Where(report(newRun(waiving(upgrade.CheckBudgetImpossible, "", "pdb/a/*")), many), upgrade.Finding.Blocks)
 	assert.Equal(t, many[100:], blockers)
 }

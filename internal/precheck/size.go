@@ -20,11 +20,11 @@ func Size(run upgrade.Run, inv upgrade.Inventory) []upgrade.Finding {
 	}
 	switch {
 	case len(inv.Machines) > upgrade.MaxMachines:
-		return []upgrade.Finding{blocker(upgrade.CheckSize,
+		return []upgrade.Finding{upgrade.CheckSize.Block(
 			fmt.Sprintf("the cluster has %d machines, and the limit is %d", len(inv.Machines), upgrade.MaxMachines),
 			"upgrade it by other means: refit reads every node, so filters and ignored nodes do not help")}
 	case len(pools) > upgrade.MaxPools:
-		return []upgrade.Finding{blocker(upgrade.CheckSize,
+		return []upgrade.Finding{upgrade.CheckSize.Block(
 			fmt.Sprintf("the cluster has %d pools, and the limit is %d", len(pools), upgrade.MaxPools),
 			"set poolLabel to a label that groups more nodes together")}
 	}
@@ -33,12 +33,12 @@ func Size(run upgrade.Run, inv upgrade.Inventory) []upgrade.Finding {
 
 // cappedWindow says so when the budget allows more than refit will use. A platform rolls its own nodes with all of it.
 func cappedWindow(v *view) []upgrade.Finding {
-	own := filter(v.pending, func(m upgrade.Machine) bool { return m.Role == upgrade.Worker && !m.Delegated })
+	own := upgrade.Where(v.pending, func(m upgrade.Machine) bool { return m.Role == upgrade.Worker && !m.Delegated })
 	allowed := v.limits.Total + v.limits.Surge
 	if min(allowed, len(own)) <= upgrade.MaxWindow || v.run.Interactive {
 		return nil
 	}
-	return []upgrade.Finding{warning(upgrade.CheckMaxUnavailable,
+	return []upgrade.Finding{upgrade.CheckMaxUnavailable.Warn(
 		fmt.Sprintf("the budget allows %d nodes at once, and refit takes at most %d", allowed, upgrade.MaxWindow),
 		"expect the run to take longer than the budget suggests, or lower maxUnavailable and maxSurge to match")}
 }

@@ -50,10 +50,10 @@ func TestFindingsAboutEveryPodStaySmallAndCountThemAll(t *testing.T) {
 	for i := range 50_000 {
 		pod := fmt.Sprint("pod/some-namespace/some-deployment-5f1d2c3b4a-", i)
 		all = append(all,
-			blocker(upgrade.CheckUndrainable, "pods have no controller", "delete them", pod),
-			blocker(upgrade.CheckBudgetImpossible, fmt.Sprint("budget ", i/10, " allows no eviction"), "loosen it", pod))
+			upgrade.CheckUndrainable.Block("pods have no controller", "delete them", pod),
+			upgrade.CheckBudgetImpossible.Block(fmt.Sprint("budget ", i/10, " allows no eviction"), "loosen it", pod))
 	}
-	cut := warning(upgrade.CheckOwnership, "resources are someone else's", "check them", "volume/a", "volume/b")
+	cut := upgrade.CheckOwnership.Warn("resources are someone else's", "check them", "volume/a", "volume/b")
 	cut.MoreObjects = 49_998
 
 	findings := report(newRun(), append(all, cut))

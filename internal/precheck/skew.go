@@ -15,7 +15,7 @@ func apiServersApart(v *view) []upgrade.Finding {
 	if newest.Minor-oldest.Minor <= 1 {
 		return nil
 	}
-	return []upgrade.Finding{blocker(upgrade.CheckVersionSkew,
+	return []upgrade.Finding{upgrade.CheckVersionSkew.Block(
 		fmt.Sprintf("API servers run %s and %s, which are more than one minor apart", oldest, newest),
 		"bring the oldest to within one minor of the newest, by hand")}
 }
@@ -32,7 +32,7 @@ func apiServerStaysBehind(v *view) []upgrade.Finding {
 		return m.Role == upgrade.ControlPlane && (v.isPending[m.Name] || !m.At(target))
 	})
 	if !accountedFor && v.run.Filter.CoversControlPlane() && !v.inv.ControlPlaneAt(target) {
-		return []upgrade.Finding{blocker(upgrade.CheckVersionSkew,
+		return []upgrade.Finding{upgrade.CheckVersionSkew.Block(
 			fmt.Sprintf("an API server runs %s, and with no control-plane node to update and no control-plane provider nothing would move it to %s", oldest, target),
 			upgradeFirst)}
 	}
@@ -44,15 +44,15 @@ func apiServerStaysBehind(v *view) []upgrade.Finding {
 	var holdouts []string
 	for _, m := range v.inv.Machines {
 		if m.Role == upgrade.ControlPlane && !v.isPending[m.Name] && m.Version.CompareMinor(target) < 0 {
-			holdouts = append(holdouts, nodeObject(m.Name))
+			holdouts = append(holdouts, upgrade.NodeObject(m.Name))
 		}
 	}
 	switch {
 	case len(holdouts) > 0:
-		return []upgrade.Finding{blocker(upgrade.CheckVersionSkew, ahead+", because this run leaves control-plane nodes behind",
+		return []upgrade.Finding{upgrade.CheckVersionSkew.Block(ahead+", because this run leaves control-plane nodes behind",
 			"upgrade them first: they are filtered out, labelled to be ignored, or left alone", holdouts...)}
 	case !v.updates(upgrade.ControlPlane):
-		return []upgrade.Finding{blocker(upgrade.CheckVersionSkew, ahead+", which this run does not move", upgradeFirst)}
+		return []upgrade.Finding{upgrade.CheckVersionSkew.Block(ahead+", which this run does not move", upgradeFirst)}
 	}
 	return nil
 }
@@ -65,9 +65,9 @@ func kubeletsAhead(v *view) []upgrade.Finding {
 		// A control plane that is half upgraded looks like this, and the next run must be able to finish it.
 		withItsAPIServer := m.Role == upgrade.ControlPlane && (m.Version.CompareMinor(newest) <= 0 || v.movesAPIServer())
 		if m.Version.CompareMinor(oldest) > 0 && !m.Ignored && !goesBack && !withItsAPIServer {
-			findings = append(findings, blocker(upgrade.CheckVersionSkew,
+			findings = append(findings, upgrade.CheckVersionSkew.Block(
 				fmt.Sprintf("kubelets on %s are newer than an API server on %s", m.Version, oldest),
-				"take them back with --node, or waive this check for a run that brings the control plane up to them", nodeObject(m.Name)))
+				"take them back with --node, or waive this check for a run that brings the control plane up to them", upgrade.NodeObject(m.Name)))
 		}
 	}
 	return findings
@@ -77,7 +77,7 @@ func kubeletsBehind(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	target := v.run.Target
 	if newest := v.newestAPIServer(); len(v.pending) > 0 && newest.Minor-target.Minor > maxKubeletLag {
-		findings = append(findings, blocker(upgrade.CheckVersionSkew,
+		findings = append(findings, upgrade.CheckVersionSkew.Block(
 			fmt.Sprintf("the target %s is more than %d minors behind an API server on %s", target, maxKubeletLag, newest),
 			fmt.Sprintf("choose %d.%d or later", newest.Major, newest.Minor-maxKubeletLag)))
 	}
@@ -87,9 +87,9 @@ func kubeletsBehind(v *view) []upgrade.Finding {
 	// Pending nodes count too, because the control plane goes before them.
 	for _, m := range v.inv.Machines {
 		if !m.Version.IsZero() && target.Minor-m.Version.Minor > maxKubeletLag {
-			findings = append(findings, blocker(upgrade.CheckVersionSkew,
+			findings = append(findings, upgrade.CheckVersionSkew.Block(
 				fmt.Sprintf("kubelets on %s would be more than %d minors behind an API server on %s", m.Version, maxKubeletLag, target),
-				fmt.Sprintf("bring them to %s first", v.inv.OldestAPIServer()), nodeObject(m.Name)))
+				fmt.Sprintf("bring them to %s first", v.inv.OldestAPIServer()), upgrade.NodeObject(m.Name)))
 		}
 	}
 	return findings

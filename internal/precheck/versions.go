@@ -15,7 +15,7 @@ func downgrade(v *view) []upgrade.Finding {
 	if !v.downgrades() {
 		return nil
 	}
-	return []upgrade.Finding{blocker(upgrade.CheckDowngrade,
+	return []upgrade.Finding{upgrade.CheckDowngrade.Block(
 		fmt.Sprintf("an API server runs %s, and the control plane cannot go back to %s", v.newestAPIServer(), v.run.Target),
 		"check the target; to move kubelets only, pass --role worker, or --node for each worker that should go back")}
 }
@@ -28,10 +28,10 @@ func skippedMinor(v *view) []upgrade.Finding {
 	from, to := v.inv.OldestAPIServer(), v.run.Target
 	switch {
 	case from.Major != to.Major:
-		return []upgrade.Finding{blocker(upgrade.CheckSkippedMinor,
+		return []upgrade.Finding{upgrade.CheckSkippedMinor.Block(
 			fmt.Sprintf("the cluster runs %s, and %s is another major version", from, to), "check the target")}
 	case to.Minor > from.Minor+1:
-		return []upgrade.Finding{blocker(upgrade.CheckSkippedMinor,
+		return []upgrade.Finding{upgrade.CheckSkippedMinor.Block(
 			fmt.Sprintf("going from %s to %s skips a minor version; the path is %s", from, to, hops(from, to)),
 			fmt.Sprintf("upgrade one minor at a time, starting with the latest %d.%d release", from.Major, from.Minor+1))}
 	}

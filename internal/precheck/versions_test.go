@@ -81,7 +81,7 @@ func TestVersionsThatKubernetesDoesNotSupportBlock(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			plan := (&Snapshot{run: c.run, inv: c.inv}).Plan()
 			var blockers []upgrade.Check
-			for _, f := range filter(plan.Findings, upgrade.Finding.Blocks) {
+			for _, f := range upgrade.Where(plan.Findings, upgrade.Finding.Blocks) {
 				blockers = append(blockers, f.Check)
 			}
 			if c.check == "" {

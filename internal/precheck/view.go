@@ -130,9 +130,9 @@ func (v *view) updates(role upgrade.Role) bool {
 // drainBlocker is a blocker, unless the policy carries on past a drain that fails.
 func (v *view) drainBlocker(check upgrade.Check, message, advice string, objects ...string) upgrade.Finding {
 	if !v.run.Policy.FailOnDrainError {
-		return warning(check, message, advice, objects...)
+		return check.Warn(message, advice, objects...)
 	}
-	return blocker(check, message, advice, objects...)
+	return check.Block(message, advice, objects...)
 }
 
 func podObject(pod *corev1.Pod) string { return "pod/" + kube.PodName(pod) }
@@ -143,8 +143,4 @@ func podNames(pods []*corev1.Pod) string {
 		names[i] = pod.Name
 	}
 	return upgrade.List(names)
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -34,13 +34,13 @@ func pinnedVolumes(v *view) []upgrade.Finding {
 	for _, pod := range v.displaced {
 		for _, volume := range v.pinning(pod) {
 			if replaced[pod.Spec.NodeName] && volume.isLocal() {
-				findings = append(findings, blocker(upgrade.CheckPinnedVolumes,
+				findings = append(findings, upgrade.CheckPinnedVolumes.Block(
 					fmt.Sprintf("volume %s of pod %s is on a disk of %s, and would be destroyed with it", volume.name, kube.PodName(pod), pod.Spec.NodeName),
 					fmt.Sprintf("move the data and delete the claim, or label the node %s=true", kube.LabelIgnore),
 					"pvc/"+pod.Namespace+"/"+volume.claim))
 				continue
 			}
-			findings = append(findings, warning(upgrade.CheckPinnedVolumes,
+			findings = append(findings, upgrade.CheckPinnedVolumes.Warn(
 				fmt.Sprintf("volume %s fits no schedulable node but %s, so pod %s is down until that node is back", volume.name, pod.Spec.NodeName, kube.PodName(pod)),
 				"for a zonal disk, add a node in its zone; for a local one, make sure that the update keeps the disk and the application can spare the pod",
 				"pvc/"+pod.Namespace+"/"+volume.claim))
@@ -51,7 +51,7 @@ func pinnedVolumes(v *view) []upgrade.Finding {
 
 // pinning lists the volumes that keep the pod from any other node.
 func (v *view) pinning(pod *corev1.Pod) []boundVolume {
-	return filter(v.boundVolumes(pod), func(volume boundVolume) bool {
+	return upgrade.Where(v.boundVolumes(pod), func(volume boundVolume) bool {
 		return !elsewhere(v.hosts.admitting(placement{[]*corev1.NodeSelector{volume.affinity}, pod.Spec.Tolerations}), pod)
 	})
 }

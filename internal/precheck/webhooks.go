@@ -35,11 +35,11 @@ func fragileWebhooks(v *view) []upgrade.Finding {
 		switch {
 		case services[hook.service] == corev1.ServiceTypeExternalName:
 		case len(nodes) == 0:
-			findings = append(findings, warning(upgrade.CheckWebhooks,
+			findings = append(findings, upgrade.CheckWebhooks.Warn(
 				fmt.Sprintf("service %s has no ready backend, so its fail-closed webhooks refuse requests that the upgrade may need", hook.service),
 				"repair the service, or delete the webhook if it is left over", hook.object))
 		case len(nodes) == 1 && v.isPending[nodes[0]]:
-			findings = append(findings, warning(upgrade.CheckWebhooks,
+			findings = append(findings, upgrade.CheckWebhooks.Warn(
 				fmt.Sprintf("service %s has ready backends only on %s, so its fail-closed webhooks refuse requests while they move", hook.service, nodes[0]),
 				"run replicas on two nodes with a disruption budget, and exempt the webhook's own namespace from it", hook.object))
 		}

@@ -6,28 +6,44 @@ import (
 	"errors"
 	"fmt"
 
-	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/sdk/client"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // beginning is what the first event of an upgrade's history says.
 type beginning struct {
+	// runID is the first run, unless its retention has ended.
+	runID   string
 	request upgrade.Request
 	// as is set if it is an adoption.
 	as    string
 	order upgrade.Order
 }
 
-func (u *Upgrade) beginning(ctx context.Context) (b beginning, err error) {
-	page, err := u.client.temporal.WorkflowService().GetWorkflowExecutionHistory(ctx, &workflowservice.GetWorkflowExecutionHistoryRequest{
-		Namespace: u.client.namespace, Execution: &common.WorkflowExecution{WorkflowId: u.workflowID(), RunId: u.ID}, MaximumPageSize: 1,
-	})
+func (u *Upgrade) history(ctx context.Context, runID string) client.HistoryEventIterator {
+	return u.client.temporal.GetWorkflowHistory(ctx, u.workflowID(), runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+}
+
+func (u *Upgrade) firstEvent(ctx context.Context, runID string) (*history.HistoryEvent, error) {
+	if events := u.history(ctx, runID); events.HasNext() {
+		return events.Next()
+	}
+	return nil, errors.New("its history is empty")
+}
+
+func (u *Upgrade) beginning(ctx context.Context) (beginning, error) {
+	b := beginning{runID: u.ID}
+	event, err := u.firstEvent(ctx, b.runID)
+	if isNotFound(err) {
+		b.runID = u.foundRun
+		event, err = u.firstEvent(ctx, b.runID)
+	}
 	if err != nil {
 		return b, fmt.Errorf("reading the start of upgrade %s: %w", u.ID, err)
 	}
-	event := page.GetHistory().GetEvents()[0]
 	started := event.GetWorkflowExecutionStartedEventAttributes()
 	if started.GetWorkflowType().GetName() == upgrade.WorkflowAdoptCluster {
 		var adoption upgrade.AdoptRequest
@@ -48,6 +64,9 @@ func (u *Upgrade) bestStatus(ctx context.Context, began beginning) (upgrade.Stat
 		status, err = upgrade.Status{Cluster: u.Cluster, UpgradeID: u.ID}, nil
 	}
 	status.Version, status.As = cmp.Or(status.Version, began.request.Version), cmp.Or(status.As, began.as)
-	status.StartedAt, status.EndedAt = began.order.Time, cmp.Or(status.EndedAt, u.closedAt)
+	if status.StartedAt.IsZero() || began.order.Time.Before(status.StartedAt) {
+		status.StartedAt = began.order.Time
+	}
+	status.EndedAt = cmp.Or(status.EndedAt, u.closedAt)
 	return status, err
 }

@@ -35,12 +35,16 @@ func (c *Client) List(ctx context.Context, cluster string, limit int) ([]upgrade
 	for i, run := range runs {
 		group.Go(func() (err error) {
 			listings[i], err = c.listing(ctx, clusterOf(run), run.GetExecution().GetRunId())
+			if upgrade.CauseOf(err) == upgrade.BadRequest { // its retention has just ended
+				return nil
+			}
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	listings = upgrade.Where(listings, func(l upgrade.Listing) bool { return l.UpgradeID != "" })
 	slices.SortStableFunc(listings, func(a, b upgrade.Listing) int {
 		if open := a.EndedAt.IsZero(); open != b.EndedAt.IsZero() {
 			return a.EndedAt.Compare(b.EndedAt)

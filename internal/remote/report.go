@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
 	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/converter"
 
@@ -22,18 +22,43 @@ func (u *Upgrade) Report(ctx context.Context) (upgrade.Report, error) {
 	if err != nil {
 		return upgrade.Report{}, err
 	}
-	r := &reader{Report: upgrade.Report{Request: began.request, Orders: []upgrade.Order{began.order}}}
+	r := &reader{Report: upgrade.Report{Request: began.request, Orders: []upgrade.Order{began.order}, Partial: began.runID != u.ID}}
 	if r.Status, err = u.bestStatus(ctx, began); err != nil {
 		return upgrade.Report{}, err
 	}
-	for runID := u.ID; runID != ""; {
+	r.Orders[0].Time = r.Status.StartedAt
+	for runID := began.runID; runID != ""; {
 		if runID, err = r.readRun(ctx, u, runID); err != nil {
 			return upgrade.Report{}, fmt.Errorf("reading the history of upgrade %s: %w", u.ID, err)
 		}
 	}
-	r.Waived = slices.DeleteFunc(slices.Clone(r.Status.Findings), func(f upgrade.Finding) bool { return f.WaivedBy == "" })
-	r.Paused = upgrade.TimePaused(r.Orders, cmp.Or(r.Status.EndedAt, time.Now()))
+	r.noteWaived(r.Status.Findings)
+	if r.Status.PhaseTimes == nil {
+		r.countTurns()
+	}
+	r.Paused = r.Status.TimePaused(time.Now())
 	return r.Report, nil
+}
+
+// countTurns fills in a bare status from the nodes' turns.
+func (r *reader) countTurns() {
+	for _, turn := range r.Nodes {
+		if turn.Ending == upgrade.NodeUpgraded {
+			r.Status.Done++
+		}
+		for _, step := range turn.Steps {
+			r.Status.StepTimes.Add(step.Name, step.Total.Std())
+		}
+	}
+}
+
+func (r *reader) noteWaived(findings []upgrade.Finding) {
+	for _, finding := range findings {
+		same := func(other upgrade.Finding) bool { return reflect.DeepEqual(finding, other) }
+		if finding.WaivedBy != "" && !slices.ContainsFunc(r.Waived, same) {
+			r.Waived = append(r.Waived, finding)
+		}
+	}
 }
 
 // reader fills in a report from the events of an upgrade's runs.
@@ -41,13 +66,13 @@ type reader struct {
 	upgrade.Report
 	// nodes and stages find a turn by the event that began it.
 	nodes, stages map[int64]int
+	prechecks     map[int64]bool
 }
 
 // readRun returns the run that this one continued as, if any.
 func (r *reader) readRun(ctx context.Context, u *Upgrade, runID string) (next string, err error) {
-	r.nodes, r.stages = map[int64]int{}, map[int64]int{}
-	events := u.client.temporal.GetWorkflowHistory(ctx, u.workflowID(), runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	for events.HasNext() {
+	r.nodes, r.stages, r.prechecks = map[int64]int{}, map[int64]int{}, map[int64]bool{}
+	for events := u.history(ctx, runID); events.HasNext(); {
 		event, err := events.Next()
 		if err != nil {
 			return "", err
@@ -55,6 +80,7 @@ func (r *reader) readRun(ctx context.Context, u *Upgrade, runID string) (next st
 		r.readOrder(event)
 		r.readNode(event)
 		r.readStage(event)
+		r.readPrecheck(event)
 		next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
 	}
 	return next, nil
@@ -72,6 +98,7 @@ func (r *reader) readOrder(event *history.HistoryEvent) {
 		order = upgrade.Order{Action: upgrade.SignalCancel, Origin: upgrade.Origin{By: cancel.GetIdentity(), Reason: cancel.GetCause()}}
 	} else if end := event.GetWorkflowExecutionTerminatedEventAttributes(); end != nil {
 		order = upgrade.Order{Action: upgrade.ActionTerminate, Origin: upgrade.Origin{By: end.GetIdentity(), Reason: end.GetReason()}}
+		r.Status.EndedAt = event.GetEventTime().AsTime()
 		for _, i := range r.nodes {
 			r.Nodes[i].Ending = upgrade.NodeUnknown
 		}
@@ -126,6 +153,18 @@ func (r *reader) readStage(event *history.HistoryEvent) {
 		event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId())
 	if i, found := r.stages[began]; found {
 		r.Stages[i].EndedAt = event.GetEventTime().AsTime()
+	}
+}
+
+// readPrecheck looks at each, since the status has only the findings of the latest maintenance window.
+func (r *reader) readPrecheck(event *history.HistoryEvent) {
+	if event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName() == "Precheck" {
+		r.prechecks[event.GetEventId()] = true
+	}
+	if done := event.GetActivityTaskCompletedEventAttributes(); r.prechecks[done.GetScheduledEventId()] {
+		var plan upgrade.Plan
+		decode(done.GetResult(), &plan)
+		r.noteWaived(plan.Findings)
 	}
 }
 

@@ -112,7 +112,7 @@ func waitOf(description *workflowservice.DescribeWorkflowExecutionResponse) upgr
 // result reads a closed upgrade's Status from the last event of its history.
 func (u *Upgrade) result(ctx context.Context) (upgrade.Status, error) {
 	var status upgrade.Status
-	err := u.client.temporal.GetWorkflow(ctx, u.workflowID(), u.ID).Get(ctx, &status)
+	err := u.client.temporal.GetWorkflow(ctx, u.workflowID(), u.foundRun).Get(ctx, &status)
 	closed, isClosed := errors.AsType[*temporal.WorkflowExecutionError](err)
 	if !isClosed {
 		return status, err

@@ -22,7 +22,9 @@ type Upgrade struct {
 	ID      string
 	Cluster string
 
-	client    *Client
+	client *Client
+	// foundRun is the run by which it was found. Temporal may have dropped those before it.
+	foundRun  string
 	startedAt time.Time
 	// closedAt is known only of an upgrade that had closed when it was found.
 	closedAt time.Time
@@ -55,7 +57,7 @@ func (c *Client) start(ctx context.Context, cluster, workflow string, request an
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", workflow, err)
 	}
-	u.ID = run.GetRunID()
+	u.ID, u.foundRun = run.GetRunID(), run.GetRunID()
 	return u, nil
 }
 
@@ -97,7 +99,7 @@ func (c *Client) Find(ctx context.Context, cluster, id string) (*Upgrade, error)
 		return nil, fmt.Errorf("looking for an upgrade of %s: %w", cluster, err)
 	}
 	info := description.GetWorkflowExecutionInfo()
-	u.ID, u.startedAt = info.GetFirstRunId(), info.GetStartTime().AsTime()
+	u.ID, u.foundRun, u.startedAt = info.GetFirstRunId(), info.GetExecution().GetRunId(), info.GetStartTime().AsTime()
 	if u.running = info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING; !u.running && info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
 		u.closedAt = info.GetCloseTime().AsTime()
 	}

@@ -90,16 +90,7 @@ func toStart(run upgrade.Run, inv upgrade.Inventory, state State) []upgrade.Mach
 }
 
 func withRole(machines []upgrade.Machine, role upgrade.Role) []upgrade.Machine {
-	return only(machines, func(m upgrade.Machine) bool { return m.Role == role })
-}
-
-func only[T any](items []T, wanted func(T) bool) (kept []T) {
-	for _, item := range items {
-		if wanted(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
+	return upgrade.Where(machines, func(m upgrade.Machine) bool { return m.Role == role })
 }
 
 // ToTaint lists the outdated workers that pods should avoid, once any worker has shown that the update is good.
@@ -139,7 +130,7 @@ func startOf(m upgrade.Machine, canary bool) Start {
 
 func inFlight(inv upgrade.Inventory, state State) []upgrade.Machine {
 	flying := sets.New(state.InFlight...)
-	return only(inv.Machines, func(m upgrade.Machine) bool { return flying.Has(m.Name) })
+	return upgrade.Where(inv.Machines, func(m upgrade.Machine) bool { return flying.Has(m.Name) })
 }
 
 func isWorker(m upgrade.Machine) bool       { return m.Role == upgrade.Worker }

@@ -66,7 +66,7 @@ func Remaining(run upgrade.Run, inv upgrade.Inventory, state State) ([]upgrade.N
 	pending, others := Triage(run, inv, state)
 	// The skipped come first, so that they are still named if the list is cut.
 	skipped := func(note upgrade.NodeNote) bool { return slices.Contains(state.Skipped, note.Node) }
-	leftAlone := append(only(others, skipped), slices.DeleteFunc(others, skipped)...)
+	leftAlone := append(upgrade.Where(others, skipped), slices.DeleteFunc(others, skipped)...)
 	for _, name := range state.Retried {
 		if !slices.ContainsFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Name == name }) {
 			leftAlone = append(leftAlone, upgrade.NodeNote{Node: name, Reason: "it failed, and has left the cluster since"})

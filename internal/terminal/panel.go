@@ -146,8 +146,10 @@ func widest[T any](items []T, text func(T) string) (width int) {
 	return width
 }
 
-// cell pads or cuts text to a width.
+// cell pads or cuts text to a width. It cuts the middle, since generated names differ only at their ends.
 func cell(text string, width int) string {
-	text = ansi.Truncate(oneLine(text), width, "…")
+	if text = oneLine(text); ansi.StringWidth(text) > width {
+		text = ansi.Truncate(text, width-width/2, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-width/2, "")
+	}
 	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
 }

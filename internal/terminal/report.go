@@ -53,8 +53,13 @@ func facts(report upgrade.Report, now time.Time) *sheet {
 	if report.Paused > 0 {
 		add("Paused", rounded(report.Paused.Std()))
 	}
-	if status.Done+status.Remaining() > 0 {
+	if status.Done > 0 && status.PhaseTimes == nil { // a terminated run does not say how many were left
+		add("Done", strconv.Itoa(status.Done))
+	} else if status.Done+status.Remaining() > 0 {
 		add("Done", fmt.Sprintf("%d of %d", status.Done, status.Done+status.Remaining()))
+	}
+	if report.Partial {
+		add("Missing", "its earlier orders and nodes, which are past Temporal's retention")
 	}
 	add("Options", options(report.Request))
 	add("Waiting for", status.WaitingFor)

@@ -56,3 +56,6 @@ func CauseOf(err error) Cause {
 	}
 	return ""
 }
+
+// IsFailure reports whether an error is final, as against passing.
+func IsFailure(err error) bool { return CauseOf(err) != "" }

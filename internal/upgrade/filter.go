@@ -15,12 +15,12 @@ type Filter struct {
 
 // Selects reports whether the machine is part of the run.
 func (f Filter) Selects(m Machine) bool {
-	return !m.Ignored && admits(f.Pools, m.Pool) && admits(f.Roles, m.Role) && admits(f.Nodes, m.Name)
+	return !m.Ignored && Admits(f.Pools, m.Pool) && Admits(f.Roles, m.Role) && Admits(f.Nodes, m.Name)
 }
 
 // SelectsGroup reports whether the group as a whole is part of the run.
 func (f Filter) SelectsGroup(g Group) bool {
-	return len(f.Nodes) == 0 && admits(f.Pools, g.Name) && admits(f.Roles, g.Role)
+	return len(f.Nodes) == 0 && Admits(f.Pools, g.Name) && Admits(f.Roles, g.Role)
 }
 
 // Names reports whether the operator asked for this very node.
@@ -28,7 +28,7 @@ func (f Filter) Names(node string) bool { return slices.Contains(f.Nodes, node) 
 
 // CoversControlPlane reports whether the run answers for the control plane as a whole.
 func (f Filter) CoversControlPlane() bool {
-	return len(f.Pools) == 0 && len(f.Nodes) == 0 && admits(f.Roles, ControlPlane)
+	return len(f.Pools) == 0 && len(f.Nodes) == 0 && Admits(f.Roles, ControlPlane)
 }
 
 // Validate names a part of the filter that matches nothing.
@@ -56,6 +56,17 @@ func (f Filter) Validate(machines []Machine) error {
 	return nil
 }
 
-func admits[T comparable](list []T, value T) bool {
+// Admits reports whether one of a filter's lists lets a value through. An empty one lets all through.
+func Admits[T comparable](list []T, value T) bool {
 	return len(list) == 0 || slices.Contains(list, value)
+}
+
+// Where returns the wanted items, in a slice of their own.
+func Where[T any](items []T, wanted func(T) bool) (kept []T) {
+	for _, item := range items {
+		if wanted(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

@@ -138,3 +138,16 @@ func (w Waiver) validate() error {
 	}
 	return nil
 }
+
+// Block is a finding of the check that refuses a run.
+func (c Check) Block(message, advice string, objects ...string) Finding {
+	return Finding{Check: c, Severity: Blocker, Message: message, Advice: advice, Objects: objects}
+}
+
+// Warn is one that does not.
+func (c Check) Warn(message, advice string, objects ...string) Finding {
+	return Finding{Check: c, Severity: Warning, Message: message, Advice: advice, Objects: objects}
+}
+
+// NodeObject is how a finding names a node, and so what a waiver matches.
+func NodeObject(name string) string { return "node/" + name }

@@ -37,15 +37,6 @@ func TestANewPlanKeepsWhatAPoolHasDone(t *testing.T) {
 	assert.Equal(t, upgrade.Pools{{Name: "control-plane"}, {Name: "a", Done: 2, Total: 3}, {Name: "joined", Done: 1, Total: 1}}, pools)
 }
 
-func TestOnlyTheTimeFromAPauseToItsEndCountsAsPaused(t *testing.T) {
-	at := func(minutes int) time.Time { return time.Date(2026, 1, 2, 9, minutes, 0, 0, time.UTC) }
-	var orders []upgrade.Order
-	for i, action := range []string{"start", "resume", "pause", "pause", "skip", "resume", "pause"} {
-		orders = append(orders, upgrade.Order{Time: at(i), Action: action})
-	}
-	assert.Equal(t, 7*time.Minute, upgrade.TimePaused(orders, at(10)).Std())
-}
-
 func TestASignalsPayloadIsAnOriginAReasonOrIgnored(t *testing.T) {
 	for payload, want := range map[string]upgrade.Origin{
 		`{"by": "ops", "reason": "why"}`: {By: "ops", Reason: "why"},

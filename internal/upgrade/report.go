@@ -27,8 +27,10 @@ type Report struct {
 	Waived []Finding   `json:"waived,omitempty"`
 	Stages []StageTurn `json:"stages,omitempty"`
 	Nodes  []NodeTurn  `json:"nodes,omitempty"`
-	// Paused adds up the time from each pause to the resume or the cancel that ended it.
+	// Paused is the time spent waiting for a resume.
 	Paused Duration `json:"paused,omitempty"`
+	// Partial means that Temporal has dropped the upgrade's earlier runs, with their orders and nodes.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Span is when something began and, if it has, when it ended.
@@ -68,20 +70,3 @@ const (
 	// NodeUnknown means that the run was terminated first.
 	NodeUnknown Ending = "unknown"
 )
-
-// TimePaused adds up the pauses among the orders. One that nothing ended lasts until the given end.
-func TimePaused(orders []Order, end time.Time) Duration {
-	var (
-		total time.Duration
-		since time.Time
-	)
-	for _, order := range append(orders[:len(orders):len(orders)], Order{Action: SignalResume, Time: end}) {
-		switch {
-		case order.Action == SignalPause && since.IsZero():
-			since = order.Time
-		case (order.Action == SignalResume || order.Action == SignalCancel) && !since.IsZero():
-			total, since = total+order.Time.Sub(since), time.Time{}
-		}
-	}
-	return Duration(total)
-}

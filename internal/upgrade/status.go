@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -59,6 +60,9 @@ type Status struct {
 	PhaseBeganAt  time.Time `json:"phaseBeganAt,omitzero"`
 	StepTimes     Timings   `json:"stepTimes,omitempty"`
 	DrainTimeouts int       `json:"drainTimeouts,omitempty"`
+	// PausedTime likewise leaves out the present pause, which began at PausedAt.
+	PausedTime Duration  `json:"pausedTime,omitempty"`
+	PausedAt   time.Time `json:"pausedAt,omitzero"`
 	// Events are the latest things that happened, oldest first.
 	Events []Event `json:"events,omitempty"`
 }
@@ -112,6 +116,14 @@ func (s Status) Tally() string {
 // Remaining counts the nodes that the run has not upgraded, or not yet.
 func (s Status) Remaining() int {
 	return s.Pending + len(s.InFlight) + len(s.Failed) + len(s.LeftAlone) + s.MoreLeftAlone
+}
+
+// TimePaused adds up the pauses, the operator's and the run's own.
+func (s Status) TimePaused(now time.Time) Duration {
+	if s.PausedAt.IsZero() {
+		return s.PausedTime
+	}
+	return s.PausedTime + Duration(cmp.Or(s.EndedAt, now).Sub(s.PausedAt))
 }
 
 // Wait says what is being waited for. It is also the detail of every heartbeat.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Version is a Kubernetes version, such as v1.34.3 or v1.34.3+k3s1.
@@ -96,4 +97,12 @@ func (v *Version) UnmarshalText(text []byte) (err error) {
 		*v, err = ParseTarget(string(text))
 	}
 	return err
+}
+
+// MajorMinor is as in "1.34".
+func (v Version) MajorMinor() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// Fill replaces {{minor}} and {{version}}, as in 1.34 and 1.34.3.
+func (v Version) Fill(text string) string {
+	return strings.NewReplacer("{{minor}}", v.MajorMinor(), "{{version}}", fmt.Sprintf("%s.%d", v.MajorMinor(), v.Patch)).Replace(text)
 }

@@ -162,12 +162,5 @@ func (b *bridge) inspect(name string) (cordoned, drained bool) {
 		return false, false
 	}
 	pods, err := b.cluster.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
-	return node.Spec.Unschedulable, err == nil && !slices.ContainsFunc(pods.Items, needsEviction)
-}
-
-func needsEviction(pod corev1.Pod) bool {
-	owner := metav1.GetControllerOf(&pod)
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	finished := (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed) && pod.DeletionTimestamp == nil
-	return !mirror && !finished && (owner == nil || owner.Kind != "DaemonSet")
+	return node.Spec.Unschedulable, err == nil && !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !sandbox.SurvivesDrain(&pod) })
 }

@@ -47,4 +47,5 @@ func TestCleanupIsRefusedUnderEitherNameUntilTheRunIsTerminated(t *testing.T) {
 	assert.Equal(t, "a drill", report.Orders[1].Reason)
 	assert.Equal(t, upgrade.NodeUnknown, report.Nodes[1].Ending)
 	assert.NotZero(t, report.Status.EndedAt)
+	assert.Equal(t, 1, report.Status.Done)
 }

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -34,6 +35,16 @@ func Roles(t testing.TB, run upgrade.Run) (objects []sandbox.Object) {
 		}
 	}
 	return objects
+}
+
+// DocumentedRoles is the manifest that a page of the manual gives for its provider.
+func DocumentedRoles(t testing.TB, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(checkout.Path("docs", page))
+	require.NoError(t, err)
+	roles := regexp.MustCompile("(?s)```yaml\r?\n(apiVersion: rbac.*?)```").FindSubmatch(text)
+	require.NotNil(t, roles, "the roles in %s", page)
+	return string(roles[1])
 }
 
 // Objects decodes a manifest.

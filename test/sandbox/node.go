@@ -33,8 +33,8 @@ type Node struct {
 	ProviderID string
 	Labels     map[string]string
 	Taints     []corev1.Taint
-	// CPU and Memory are allocatable. The defaults are 8 and 32Gi.
-	CPU, Memory resource.Quantity
+	// CPU is allocatable. The default is 8.
+	CPU resource.Quantity
 	// Images are most of a real Node's weight.
 	Images []corev1.ContainerImage
 }
@@ -64,7 +64,7 @@ func (n Node) object() *corev1.Node {
 
 	room := corev1.ResourceList{
 		corev1.ResourceCPU:    cmp.Or(n.CPU, resource.MustParse("8")),
-		corev1.ResourceMemory: cmp.Or(n.Memory, resource.MustParse("32Gi")),
+		corev1.ResourceMemory: resource.MustParse("32Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
 	node.Status = corev1.NodeStatus{

@@ -105,7 +105,7 @@ func (c *Cluster) inspect(ctx context.Context, update *Update) error {
 		return unlessGone(err)
 	}
 	for _, pod := range pods {
-		if !survivesDrain(&pod) {
+		if !SurvivesDrain(&pod) {
 			update.Remaining = append(update.Remaining, pod.Namespace+"/"+pod.Name)
 		}
 	}
@@ -113,10 +113,16 @@ func (c *Cluster) inspect(ctx context.Context, update *Update) error {
 	return nil
 }
 
-func survivesDrain(pod *corev1.Pod) bool {
+// SurvivesDrain reports whether a pod may still be on a node that has been drained.
+func SurvivesDrain(pod *corev1.Pod) bool {
 	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
 		return true
 	}
 	// An evicted pod that a finalizer holds also reads as finished, but its drain is not.
 	return isMirror(pod) || podFinished(pod) && pod.DeletionTimestamp == nil
+}
+
+// RecordRemoval has the observer note, as it does for an update, whether a node that is about to be destroyed was drained.
+func (c *Cluster) RecordRemoval(ctx context.Context, node string) {
+	c.recordUpdate(ctx, Call{Node: node})
 }

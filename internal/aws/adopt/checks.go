@@ -16,25 +16,25 @@ import (
 // checkName lets the network be shared with the new name beforehand. A security group may not: it would be an
 // instance's second with that tag.
 func (r *Record) checkName(namesakes tags.Inventory) []upgrade.Finding {
-	taken := where(namesakes.All(), func(resource *tags.Resource) bool {
+	taken := upgrade.Where(namesakes.All(), func(resource *tags.Resource) bool {
 		network := slices.Contains([]tags.Kind{tags.Subnet, tags.RouteTable, tags.VPC, tags.Gateway, tags.DHCPOptions}, resource.Kind)
 		return resource.Carries(r.Name) && (!network || !resource.SharedWith(r.Name))
 	})
-	return tags.About(taken, blocker(CheckNameTaken,
+	return tags.About(taken, CheckNameTaken.Block(
 		fmt.Sprintf("a cluster named %s already has %s", r.Name, upgrade.Count(len(taken), "resource")), "Choose another name."))
 }
 
 func (r *Record) checkMasters(found tags.Inventory) []upgrade.Finding {
 	if len(r.Masters) == 0 {
-		return []upgrade.Finding{blocker(CheckMasters,
+		return []upgrade.Finding{CheckMasters.Block(
 			fmt.Sprintf("no masters found: no instance of %s in %s has the tag Role=%s-master or the control-plane role", r.From, r.Region, r.From),
 			"Check aws.clusterName and aws.region in the worker's config.")}
 	}
-	unstoppable := where(found.Of(tags.Instance), func(i *tags.Resource) bool {
+	unstoppable := upgrade.Where(found.Of(tags.Instance), func(i *tags.Resource) bool {
 		return r.hasMaster(i.ID) && i.Instance.State.Name != ec2types.InstanceStateNameStopped &&
 			(i.Instance.RootDeviceType == ec2types.DeviceTypeInstanceStore || i.Instance.InstanceLifecycle == ec2types.InstanceLifecycleTypeSpot)
 	})
-	return tags.About(unstoppable, blocker(CheckMasters,
+	return tags.About(unstoppable, CheckMasters.Block(
 		"a master that is a Spot Instance, or whose root is an instance store, may be impossible to stop",
 		"Stop it yourself, or replace it with an On-Demand instance that has an EBS root."))
 }
@@ -58,13 +58,13 @@ func (r *Record) checkOwners(found tags.Inventory) []upgrade.Finding {
 	}
 	return slices.Concat(
 		r.ownedByOthers(unsafe),
-		tags.About(borrowed, blocker(upgrade.CheckOwnership,
+		tags.About(borrowed, upgrade.CheckOwnership.Block(
 			"instances or groups are tagged as shared, so they are not the cluster's to stop",
 			"Tag them "+aws.TagClusterPrefix+r.From+"=owned, or take them out of the cluster.")),
-		tags.About(network, blocker(upgrade.CheckOwnership,
+		tags.About(network, upgrade.CheckOwnership.Block(
 			"the cluster lies in a VPC that is not shared with it: "+tags.OwnedByOthers(network, r.From),
 			"If that is intended, tag the VPC "+aws.TagClusterPrefix+r.From+"=shared.")),
-		tags.About(left, warning(upgrade.CheckOwnership,
+		tags.About(left, upgrade.CheckOwnership.Warn(
 			tags.OwnedByOthers(left, r.From)+", whose tags will not move",
 			"If the new cluster needs them, have their owner tag them "+aws.TagClusterPrefix+r.Name+"=shared.")),
 	)
@@ -72,7 +72,7 @@ func (r *Record) checkOwners(found tags.Inventory) []upgrade.Finding {
 
 // checkGroups finds the groups that would never empty.
 func (r *Record) checkGroups(found tags.Inventory) []upgrade.Finding {
-	stuck := where(found.Of(tags.Group), func(group *tags.Resource) bool {
+	stuck := upgrade.Where(found.Of(tags.Group), func(group *tags.Resource) bool {
 		members := group.Group.Instances
 		suspended := slices.ContainsFunc(group.Group.SuspendedProcesses, func(p astypes.SuspendedProcess) bool {
 			return sdk.ToString(p.ProcessName) == "Terminate"
@@ -80,7 +80,7 @@ func (r *Record) checkGroups(found tags.Inventory) []upgrade.Finding {
 		standby := slices.ContainsFunc(members, func(i astypes.Instance) bool { return i.LifecycleState == astypes.LifecycleStateStandby })
 		return !group.Carries(r.Name) && len(members) > 0 && (suspended || standby)
 	})
-	return tags.About(stuck, blocker(upgrade.CheckGroups,
+	return tags.About(stuck, upgrade.CheckGroups.Block(
 		"a group whose Terminate process is suspended, or that has an instance on standby, cannot scale to zero",
 		"Resume the process, and take the instances off standby."))
 }
@@ -99,7 +99,7 @@ func (r *Record) checkSecurityGroups(found tags.Inventory, users []*tags.Resourc
 			doubled = append(doubled, tagged...)
 		}
 	}
-	return tags.About(doubled, blocker(CheckSecurityGroups,
+	return tags.About(doubled, CheckSecurityGroups.Block(
 		"an instance would have the new cluster's tag on two of its security groups, which stops Kubernetes from making load balancers",
 		"Leave the cluster tag on only one security group of each instance."))
 }
@@ -111,13 +111,13 @@ func (r *Record) checkRoom(found tags.Inventory) []upgrade.Finding {
 			full = append(full, change.Resource)
 		}
 	}
-	return tags.About(full, blocker(tags.CheckTagLimit, tags.NoRoom(full),
+	return tags.About(full, tags.CheckTagLimit.Block(tags.NoRoom(full),
 		"Remove a tag from each: the new cluster tag goes on before the old one comes off."))
 }
 
 func (r *Record) checkEtcd(found tags.Inventory) []upgrade.Finding {
 	if len(r.EtcdVolumes) == 0 && len(r.Masters) > 0 {
-		return []upgrade.Finding{warning(CheckEtcdVolume,
+		return []upgrade.Finding{CheckEtcdVolume.Warn(
 			"the cluster has no volume named "+r.From+"-master-pd, so none is renamed", "Make sure that the new owner can find etcd's data.")}
 	}
 	var twins []*tags.Resource
@@ -126,15 +126,15 @@ func (r *Record) checkEtcd(found tags.Inventory) []upgrade.Finding {
 			twins = append(twins, found[tags.Ref{Kind: tags.Volume, ID: volume.ID}])
 		}
 	}
-	return tags.About(twins, blocker(CheckEtcdVolume,
+	return tags.About(twins, CheckEtcdVolume.Block(
 		"several volumes in one zone are named "+r.From+"-master-pd, so the new owner could start on the wrong data",
 		"Rename those that do not hold etcd's data."))
 }
 
 func (r *Record) checkLoneWorkers(found tags.Inventory) []upgrade.Finding {
 	groupOf := memberships(found)
-	lone := where(found.Of(tags.Instance), func(i *tags.Resource) bool { return moves(i) && !r.hasMaster(i.ID) && groupOf[i.ID] == nil })
-	return tags.About(lone, warning(upgrade.CheckGroups,
+	lone := upgrade.Where(found.Of(tags.Instance), func(i *tags.Resource) bool { return moves(i) && !r.hasMaster(i.ID) && groupOf[i.ID] == nil })
+	return tags.About(lone, upgrade.CheckGroups.Warn(
 		"instances that are neither masters nor in one of the cluster's groups get the new tag, and are not stopped",
 		"Terminate them yourself if the new cluster does not need them."))
 }

@@ -17,14 +17,6 @@ const (
 	CheckRecord         upgrade.Check = "record"
 )
 
-func blocker(check upgrade.Check, message, advice string) upgrade.Finding {
-	return upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice}
-}
-
-func warning(check upgrade.Check, message, advice string) upgrade.Finding {
-	return upgrade.Finding{Check: check, Severity: upgrade.Warning, Message: message, Advice: advice}
-}
-
 // refusal is the first finding that blocks, as a failure.
 func refusal(findings []upgrade.Finding) error {
 	i := slices.IndexFunc(findings, upgrade.Finding.Blocks)
@@ -40,7 +32,7 @@ func refusal(findings []upgrade.Finding) error {
 
 // ownedByOthers blocks on resources that the adoption would have to touch and must not.
 func (r *Record) ownedByOthers(resources []*tags.Resource) []upgrade.Finding {
-	return tags.About(resources, blocker(upgrade.CheckOwnership,
+	return tags.About(resources, upgrade.CheckOwnership.Block(
 		tags.OwnedByOthers(resources, r.From)+" that the adoption would have to change",
 		"Remove the tag of the cluster that does not own them."))
 }

@@ -64,10 +64,10 @@ func (a *Adopter) checkMembers(ctx context.Context, record *Record, groups []*ta
 		return nil, err
 	}
 	groupOf := memberships(inventory)
-	unknown := where(members, func(i *tags.Resource) bool { return record.isMaster(i, groupOf[i.ID]) && !record.hasMaster(i.ID) })
+	unknown := upgrade.Where(members, func(i *tags.Resource) bool { return record.isMaster(i, groupOf[i.ID]) && !record.hasMaster(i.ID) })
 	return slices.Concat(
-		record.ownedByOthers(where(members, record.taken)), record.checkGroups(inventory),
-		tags.About(unknown, blocker(CheckMasters,
+		record.ownedByOthers(upgrade.Where(members, record.taken)), record.checkGroups(inventory),
+		tags.About(unknown, CheckMasters.Block(
 			"a group has a master that is not in the record, and scaling to zero would terminate it",
 			"Move the record aside, keeping it for the groups' former sizes, and adopt again.")),
 	), nil

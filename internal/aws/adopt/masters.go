@@ -23,13 +23,13 @@ func (a *Adopter) stopMasters(ctx context.Context, record *Record) (string, erro
 
 func (a *Adopter) stop(ctx context.Context, masters []*tags.Resource) (string, error) {
 	// One that is still pending cannot be stopped yet.
-	running := tags.IDs(where(masters, func(i *tags.Resource) bool { return i.Instance.State.Name == types.InstanceStateNameRunning }))
+	running := tags.IDs(upgrade.Where(masters, func(i *tags.Resource) bool { return i.Instance.State.Name == types.InstanceStateNameRunning }))
 	if len(running) > 0 {
 		if _, err := a.clients.EC2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: running}); err != nil {
 			return "", tags.Explain("stopping "+upgrade.List(running), err)
 		}
 	}
-	up := tags.IDs(where(masters, func(i *tags.Resource) bool { return i.Instance.State.Name != types.InstanceStateNameStopped }))
+	up := tags.IDs(upgrade.Where(masters, func(i *tags.Resource) bool { return i.Instance.State.Name != types.InstanceStateNameStopped }))
 	if len(up) == 0 {
 		return "", nil
 	}

@@ -14,7 +14,7 @@ func (a *Adopter) moveTags(ctx context.Context, record *Record) (string, error) 
 		return "", err
 	}
 	// An instance may have been given another security group since the record was written.
-	users, err := tags.InstancesIn(ctx, a.clients, tags.IDs(where(live.Of(tags.SecurityGroup), record.unmoved)))
+	users, err := tags.InstancesIn(ctx, a.clients, tags.IDs(upgrade.Where(live.Of(tags.SecurityGroup), record.unmoved)))
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +63,7 @@ func (a *Adopter) write(ctx context.Context, record *Record, changes []tags.Chan
 	for _, change := range changes {
 		resources = append(resources, change.Resource)
 	}
-	if err := refusal(record.ownedByOthers(where(resources, record.taken))); err != nil {
+	if err := refusal(record.ownedByOthers(upgrade.Where(resources, record.taken))); err != nil {
 		return "", err
 	}
 	if _, err := tags.Write(ctx, a.clients, changes); err != nil {

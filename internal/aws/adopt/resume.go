@@ -15,7 +15,7 @@ func (a *Adopter) recheck(ctx context.Context, record *Record) ([]upgrade.Findin
 		return nil, err
 	}
 	if len(live) == 0 {
-		return []upgrade.Finding{blocker(CheckRecord,
+		return []upgrade.Finding{CheckRecord.Block(
 			"none of the record's resources exists, so it came from another cluster of this name, or another account",
 			"Check the worker's AWS credentials, or choose another name.")}, nil
 	}
@@ -24,22 +24,22 @@ func (a *Adopter) recheck(ctx context.Context, record *Record) ([]upgrade.Findin
 		return nil, err
 	}
 	groupOf := memberships(live)
-	late := where(found.All(), func(r *tags.Resource) bool {
+	late := upgrade.Where(found.All(), func(r *tags.Resource) bool {
 		worker := r.Kind == tags.Instance && groupOf[r.ID] != nil
 		return moves(r) && r.Carries(a.cluster) && live[r.Ref] == nil && !worker
 	})
 	// Groups are known by name, so those of a cluster that was built again would pass for the recorded ones.
-	strangers := where(late, func(r *tags.Resource) bool { return r.Kind == tags.Instance && record.isMaster(r, nil) })
+	strangers := upgrade.Where(late, func(r *tags.Resource) bool { return r.Kind == tags.Instance && record.isMaster(r, nil) })
 	findings := slices.Concat(
-		tags.About(strangers, blocker(CheckRecord,
+		tags.About(strangers, CheckRecord.Block(
 			"the cluster has masters that are not in the record, so it is no longer the cluster that was recorded",
 			"Choose another name, or move the record aside and adopt again.")),
-		record.ownedByOthers(where(live.All(), record.taken)), record.checkRoom(live),
-		tags.About(late, warning(CheckRecord,
+		record.ownedByOthers(upgrade.Where(live.All(), record.taken)), record.checkRoom(live),
+		tags.About(late, CheckRecord.Warn(
 			"resources that are not in the record, as they came after it, keep the tag of "+a.cluster,
 			"Move their tags yourself if the new cluster needs them.")),
 	)
-	members, err := a.checkMembers(ctx, record, where(live.Of(tags.Group), record.unmoved))
+	members, err := a.checkMembers(ctx, record, upgrade.Where(live.Of(tags.Group), record.unmoved))
 	return append(findings, members...), err
 }
 
@@ -64,8 +64,8 @@ func (a *Adopter) readUnmoved(ctx context.Context, record *Record, kind tags.Kin
 	if err != nil {
 		return nil, err
 	}
-	resources = where(resources, record.unmoved)
-	return resources, refusal(record.ownedByOthers(where(resources, record.taken)))
+	resources = upgrade.Where(resources, record.unmoved)
+	return resources, refusal(record.ownedByOthers(upgrade.Where(resources, record.taken)))
 }
 
 // unmoved is false once a resource has the new tag. Tags move only after the cluster has stopped, so whatever runs on

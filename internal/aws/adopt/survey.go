@@ -21,7 +21,7 @@ func (a *Adopter) survey(ctx context.Context, as string, version upgrade.Version
 	if err != nil {
 		return nil, nil, err
 	}
-	securityGroups := where(found.Of(tags.SecurityGroup), moves)
+	securityGroups := upgrade.Where(found.Of(tags.SecurityGroup), moves)
 	users, err := tags.InstancesIn(ctx, a.clients, tags.IDs(securityGroups))
 	if err != nil {
 		return nil, nil, err
@@ -124,8 +124,4 @@ func memberships(found tags.Inventory) map[string]*tags.Resource {
 		}
 	}
 	return groupOf
-}
-
-func where(resources []*tags.Resource, keep func(*tags.Resource) bool) []*tags.Resource {
-	return slices.DeleteFunc(slices.Clone(resources), func(r *tags.Resource) bool { return !keep(r) })
 }

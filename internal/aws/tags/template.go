@@ -30,7 +30,7 @@ func expand(templates map[string]string, version upgrade.Version) (map[string]st
 	if len(templates) > tagLimit {
 		return nil, fmt.Errorf("there are %d tags, and AWS allows %d on a resource", len(templates), tagLimit)
 	}
-	fill := strings.NewReplacer("{{version}}", version.String(), "{{minor}}", fmt.Sprintf("%d.%d", version.Major, version.Minor))
+	fill := strings.NewReplacer("{{version}}", version.String(), "{{minor}}", version.MajorMinor())
 	tags := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
 		value := fill.Replace(templates[key])

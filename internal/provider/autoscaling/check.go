@@ -34,7 +34,7 @@ func (r *report) warn(group, message, advice string) {
 
 // absorb makes a finding of a final answer, and returns any other error.
 func (r *report) absorb(group string, err error) error {
-	if !final(err) {
+	if !upgrade.IsFailure(err) {
 		return err
 	}
 	r.block(group, err.Error(), "give the worker the IAM policy in docs/aws.md")
@@ -54,7 +54,7 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	var groups []*group
 	for _, g := range s.groups {
 		switch {
-		case !admits(run.Filter.Pools, g.name) || !admits(run.Filter.Roles, g.role):
+		case !upgrade.Admits(run.Filter.Pools, g.name) || !upgrade.Admits(run.Filter.Roles, g.role):
 		case g.owner != "":
 			r.add(upgrade.CheckOwnership, upgrade.Blocker, g.name, g.writable().Error(), "correct the group's cluster tags, or list only this cluster's groups in the config")
 		default:
@@ -76,17 +76,13 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	return r, err
 }
 
-func admits[T comparable](list []T, value T) bool {
-	return len(list) == 0 || slices.Contains(list, value)
-}
-
 func (p *Provider) checkPresence(r *report, s *snapshot, filter upgrade.Filter) {
 	if len(s.groups)+len(p.config.Groups) == 0 {
 		r.block("", fmt.Sprintf("no Auto Scaling group has the tag %s%s or %s=%[2]s", aws.TagClusterPrefix, p.cluster, aws.TagLegacyCluster),
 			"check aws.region and aws.clusterName, or name the groups in provider.autoScaling.groups")
 	}
 	for _, g := range p.config.Groups {
-		if s.group(g.Name) == nil && admits(filter.Pools, g.Name) && (g.Role == "" || admits(filter.Roles, g.Role)) {
+		if s.group(g.Name) == nil && upgrade.Admits(filter.Pools, g.Name) && (g.Role == "" || upgrade.Admits(filter.Roles, g.Role)) {
 			r.block(g.Name, "there is no Auto Scaling group "+g.Name, "check aws.region, the name in provider.autoScaling.groups, and that it is not a managed node group of EKS")
 		}
 	}

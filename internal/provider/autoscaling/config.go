@@ -97,8 +97,5 @@ func (i Image) validate() error {
 func (i Image) needsVersion() bool { return strings.Contains(i.Parameter, "{{") }
 
 func (i Image) parameterFor(v upgrade.Version) string {
-	return strings.NewReplacer(
-		"{{minor}}", fmt.Sprintf("%d.%d", v.Major, v.Minor),
-		"{{version}}", fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch),
-	).Replace(i.Parameter)
+	return v.Fill(i.Parameter)
 }

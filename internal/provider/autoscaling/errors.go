@@ -80,5 +80,3 @@ func invalid(err error, phrases ...string) bool {
 }
 
 func instanceNotFound(err error) bool { return aws.ErrorCode(err) == "InvalidInstanceID.NotFound" }
-
-func final(err error) bool { return upgrade.CauseOf(err) != "" }

@@ -38,7 +38,7 @@ func (p *Provider) readParameter(ctx context.Context, name string) (string, erro
 		return "", upgrade.Failf(upgrade.UpdateFailed, "there is no SSM parameter %s", name)
 	}
 	if err = explain("reading the SSM parameter "+name, err); err != nil {
-		if !final(err) {
+		if !upgrade.IsFailure(err) {
 			p.parameters.invalidate() // or a moment's throttling would last as long as an answer does
 		}
 		return "", err

@@ -42,7 +42,7 @@ func (p *Provider) Surge(ctx context.Context, run upgrade.Run, id string) error 
 
 // retractIfFinal takes back a new request whose change AWS has refused.
 func (p *Provider) retractIfFinal(ctx context.Context, i *instance, err error) error {
-	if final(err) && i.request.step == "" {
+	if upgrade.IsFailure(err) && i.request.step == "" {
 		return errors.Join(err, p.unmarkInstances(ctx, []string{markRequest}, i.id))
 	}
 	return err

@@ -88,7 +88,7 @@ func (p *Provider) takeSnapshot(ctx context.Context, run upgrade.Run) (*snapshot
 	}
 	for _, g := range groups {
 		p.unseen.apply(resource{group: g.name}, g.tags, began)
-		if g.image, g.imageErr = p.wantedImage(ctx, run, g); g.imageErr != nil && !final(g.imageErr) {
+		if g.image, g.imageErr = p.wantedImage(ctx, run, g); g.imageErr != nil && !upgrade.IsFailure(g.imageErr) {
 			return nil, g.imageErr
 		}
 		warm, err := p.warmPool(ctx, g)

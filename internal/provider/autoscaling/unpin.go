@@ -24,7 +24,7 @@ func (p *Provider) deleteStaged(ctx context.Context, pin pin) error {
 	defer p.templates.invalidate()
 	doing := fmt.Sprintf("deleting version %s of launch template %s", staged.number, pin.template)
 	answer, err := p.aws.EC2.DeleteLaunchTemplateVersions(ctx, &ec2.DeleteLaunchTemplateVersionsInput{LaunchTemplateId: &pin.template, Versions: []string{staged.number}})
-	if unavailable(err) || final(explain(doing, err)) {
+	if unavailable(err) || upgrade.IsFailure(explain(doing, err)) {
 		return nil // nothing launches from it, because unpin holds a group whose $Latest it is
 	}
 	if err != nil {

@@ -50,7 +50,7 @@ func (a *api) readCluster(ctx context.Context) (*cluster, error) {
 		return nil, upgrade.Failf(upgrade.BadRequest, "the management cluster has no Cluster %s/%s", a.config.Namespace, a.config.Cluster)
 	}
 	if apierrors.IsNotFound(err) { // a proxy in front of a restarting API server says the same, so ask what is served
-		if _, unserved := a.resolve(core.WithKind("Cluster").GroupKind(), core.Version); upgrade.CauseOf(unserved) != "" {
+		if _, unserved := a.resolve(core.WithKind("Cluster").GroupKind(), core.Version); upgrade.IsFailure(unserved) {
 			return nil, upgrade.Failf(upgrade.BadRequest, "the management cluster does not serve %s, which came with Cluster API 1.11", core)
 		}
 	}

@@ -18,19 +18,18 @@ type report struct {
 }
 
 func (r *report) block(check upgrade.Check, message, advice string, objects ...string) {
-	r.findings = append(r.findings, upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects})
+	r.findings = append(r.findings, check.Block(message, advice, objects...))
 }
 
 func (r *report) warn(check upgrade.Check, message, advice string, objects ...string) {
-	r.block(check, message, advice, objects...)
-	r.findings[len(r.findings)-1].Severity = upgrade.Warning
+	r.findings = append(r.findings, check.Warn(message, advice, objects...))
 }
 
 // Check implements provider.Checker.
 func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
 	r := &report{}
 	err := p.check(ctx, run, r)
-	if upgrade.CauseOf(err) != "" {
+	if upgrade.IsFailure(err) {
 		r.block(upgrade.CheckPlatform, err.Error(), "correct that in the management cluster, or in provider.clusterAPI of the worker's config")
 		err = nil
 	}
@@ -61,7 +60,7 @@ func (p *Provider) check(ctx context.Context, run upgrade.Run, r *report) (err e
 // selected is the deployments of which the run may take Machines.
 func (s *snapshot) selected() []*deployment {
 	filter := s.run.Filter
-	return where(s.deployments, func(d *deployment) bool {
+	return upgrade.Where(s.deployments, func(d *deployment) bool {
 		return filter.SelectsGroup(d.group()) || slices.ContainsFunc(d.machines, func(m *machine) bool {
 			return filter.Names(m.Status.NodeRef.Name) || filter.Names(m.id())
 		})

@@ -39,10 +39,7 @@ type Templates struct {
 type Versioned string
 
 func (t Versioned) at(v upgrade.Version) string {
-	return strings.NewReplacer(
-		"{{minor}}", fmt.Sprintf("%d.%d", v.Major, v.Minor),
-		"{{version}}", fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch),
-	).Replace(string(t))
+	return v.Fill(string(t))
 }
 
 func (t Versioned) validate(key string) error {

@@ -35,7 +35,7 @@ func (s *snapshot) controlPlane(ctx context.Context) (*controlPlane, error) {
 }
 
 func (s *snapshot) members() []*machine {
-	return where(s.machines, func(m *machine) bool {
+	return upgrade.Where(s.machines, func(m *machine) bool {
 		_, member := m.Metadata.Labels[labelControlPlane]
 		return member
 	})

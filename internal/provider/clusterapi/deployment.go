@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // deployment is a MachineDeployment, with what it owns and what refit has marked.
@@ -31,8 +33,8 @@ type deployment struct {
 func (s *snapshot) newDeployment(md *machineDeployment, sets []*machineSet) (*deployment, error) {
 	spec := md.fields().at("spec")
 	d := &deployment{machineDeployment: md, s: s, source: spec, sizer: spec, replicas: md.Spec.Replicas}
-	d.sets = where(sets, func(set *machineSet) bool { return set.ownedBy(&md.object) })
-	d.machines = where(s.machines, func(m *machine) bool { return d.setOf(m) != nil })
+	d.sets = upgrade.Where(sets, func(set *machineSet) bool { return set.ownedBy(&md.object) })
+	d.machines = upgrade.Where(s.machines, func(m *machine) bool { return d.setOf(m) != nil })
 	if topology := s.cluster.Spec.Topology; topology != nil {
 		entries := topology.Workers.MachineDeployments
 		if i := slices.IndexFunc(entries, func(e topologyEntry) bool { return e.Name == md.Metadata.Labels[labelTopologyName] }); i >= 0 {
@@ -62,7 +64,7 @@ func (d *deployment) setOf(m *machine) *machineSet {
 }
 
 func (d *deployment) live() []*machine {
-	return where(d.machines, func(m *machine) bool { return !m.deleting() })
+	return upgrade.Where(d.machines, func(m *machine) bool { return !m.deleting() })
 }
 
 // wanted is what the run would have it create.

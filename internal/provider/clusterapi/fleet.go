@@ -57,7 +57,7 @@ func (d *deployment) group() upgrade.Group {
 func (d *deployment) autoscaled() bool { return d.has(annotationMinSize) && d.has(annotationMaxSize) }
 
 func (d *deployment) missing() int {
-	wanted := d.replicas - len(where(d.spares(), func(v *vacancy) bool { return v.successor == nil }))
+	wanted := d.replicas - len(upgrade.Where(d.spares(), func(v *vacancy) bool { return v.successor == nil }))
 	if d.shrink != nil && slices.ContainsFunc(d.vacancies, func(v *vacancy) bool { return v.ID == d.shrink.For && v.Surge && !v.Spare }) {
 		wanted-- // as it is about to be
 	}

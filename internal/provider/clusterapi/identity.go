@@ -17,7 +17,7 @@ func (e strangerError) Unwrap() error { return e.error }
 
 // stranger leaves an error that may pass as it is.
 func stranger(err error) error {
-	if upgrade.CauseOf(err) == "" {
+	if !upgrade.IsFailure(err) {
 		return err
 	}
 	return strangerError{err}

@@ -122,7 +122,7 @@ func (d *deployment) restore(save func(*object) error) error {
 		}
 	}
 	// A surge that could not be ended keeps its vacancy for the next try.
-	d.note(where(d.vacancies, func(v *vacancy) bool { return v.Surge || d.shrinksFor(v) }))
+	d.note(upgrade.Where(d.vacancies, func(v *vacancy) bool { return v.Surge || d.shrinksFor(v) }))
 	if d.held && (!d.wouldRoll() || d.source.text(strategyType...) != onDelete) {
 		d.release()
 	}

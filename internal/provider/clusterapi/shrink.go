@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // A surge cannot end by lowering replicas alone. Under OnDelete, Cluster API would then delete a Machine of the
@@ -97,7 +99,7 @@ func (d *deployment) planShrink(ctx context.Context, v *vacancy, going *machine)
 		going, d.shrink.Machine = v.successor, v.successor.name()
 	}
 	set := find(d.sets, func(set *machineSet) bool {
-		machines := where(d.machines, func(m *machine) bool { return m.ownedBy(&set.object) })
+		machines := upgrade.Where(d.machines, func(m *machine) bool { return m.ownedBy(&set.object) })
 		return set.Spec.Replicas > len(machines)
 	})
 	if going != nil {

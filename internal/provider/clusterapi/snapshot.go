@@ -108,7 +108,3 @@ func find[T any](items []*T, match func(*T) bool) *T {
 	}
 	return nil
 }
-
-func where[T any](items []*T, match func(*T) bool) []*T {
-	return slices.DeleteFunc(slices.Clone(items), func(item *T) bool { return !match(item) })
-}

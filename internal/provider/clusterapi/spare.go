@@ -15,7 +15,7 @@ import (
 func (p *Provider) Reserve(ctx context.Context, run upgrade.Run, pools []string) (string, error) {
 	return p.step(ctx, run, func(s *snapshot) (waitingFor string, err error) {
 		var refused []string
-		chosen := where(s.deployments, func(d *deployment) bool { return slices.Contains(pools, d.name()) })
+		chosen := upgrade.Where(s.deployments, func(d *deployment) bool { return slices.Contains(pools, d.name()) })
 		for _, d := range chosen {
 			switch why := d.whyNoSpares(); {
 			case slices.ContainsFunc(d.vacancies, func(v *vacancy) bool { return v.Spare }):
@@ -65,7 +65,7 @@ func (d *deployment) reserve() {
 
 // spares leaves out those whose replicas someone has taken away again. Their Machines are ordinary workers.
 func (d *deployment) spares() []*vacancy {
-	return where(d.vacancies, func(v *vacancy) bool { return v.Spare && v.Surge && d.replicas > v.Size })
+	return upgrade.Where(d.vacancies, func(v *vacancy) bool { return v.Spare && v.Surge && d.replicas > v.Size })
 }
 
 func (d *deployment) spareOf(m *machine) *vacancy {

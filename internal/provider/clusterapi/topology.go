@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 func (s *snapshot) topology() fields { return s.cluster.fields().at("spec", "topology") }
@@ -46,7 +48,7 @@ func (s *snapshot) retargetTopology() {
 // holdTopology holds each deployment that has yet to take the version, and lets them all take it at once.
 // Cluster API would otherwise keep it from the second until the first had no old Machine left.
 func (s *snapshot) holdTopology() {
-	behind := where(s.deployments, func(d *deployment) bool { return d.topologyName != "" && !d.deferred && d.stale() })
+	behind := upgrade.Where(s.deployments, func(d *deployment) bool { return d.topologyName != "" && !d.deferred && d.stale() })
 	for _, d := range behind {
 		d.hold()
 	}

@@ -2,6 +2,8 @@ package clusterapi
 
 import (
 	"slices"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // open notes that the deployment is to get a Machine. For a surge, it raises replicas in the same write.
@@ -13,7 +15,7 @@ func (d *deployment) open(v *vacancy) {
 		v.Newest = append(v.Newest, m.name())
 	}
 	if v.Surge {
-		v.Size = d.replicas - len(where(d.vacancies, func(v *vacancy) bool { return v.Surge }))
+		v.Size = d.replicas - len(upgrade.Where(d.vacancies, func(v *vacancy) bool { return v.Surge }))
 		d.replicas++
 		d.sizer.set(int64(d.replicas), "replicas")
 	}
@@ -21,7 +23,7 @@ func (d *deployment) open(v *vacancy) {
 }
 
 func (d *deployment) close(v *vacancy) {
-	d.note(where(d.vacancies, func(other *vacancy) bool { return other != v }))
+	d.note(upgrade.Where(d.vacancies, func(other *vacancy) bool { return other != v }))
 }
 
 func (d *deployment) note(vacancies []*vacancy) {
@@ -49,7 +51,7 @@ func (d *deployment) pair() {
 		})
 	}
 	// A replacement cannot do without its Machine, so it comes before a spare that is late.
-	for _, v := range slices.Concat(where(d.vacancies, func(v *vacancy) bool { return !v.Spare }), d.spares()) {
+	for _, v := range slices.Concat(upgrade.Where(d.vacancies, func(v *vacancy) bool { return !v.Spare }), d.spares()) {
 		take(v, func(m *machine) bool { return !m.has(markReplaces) && !m.has(markSpare) })
 	}
 }

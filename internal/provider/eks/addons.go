@@ -29,7 +29,7 @@ func (p *Provider) addOnPart(ctx context.Context, run upgrade.Run, s subject) (*
 	if err != nil {
 		return nil, err
 	}
-	offers, err := p.offersOf(ctx, s.addOn, minorOf(run.Target))
+	offers, err := p.offersOf(ctx, s.addOn, run.Target.MajorMinor())
 	if err != nil && !notFound(err) { // the catalogue may have dropped an add-on that is still installed
 		return nil, err
 	}

@@ -15,18 +15,18 @@ import (
 type report []upgrade.Finding
 
 func (r *report) block(check upgrade.Check, message, advice string, objects ...string) {
-	*r = append(*r, upgrade.Finding{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects})
+	*r = append(*r, check.Block(message, advice, objects...))
 }
 
 func (r *report) warn(check upgrade.Check, message, advice string, objects ...string) {
-	*r = append(*r, upgrade.Finding{Check: check, Severity: upgrade.Warning, Message: message, Advice: advice, Objects: objects})
+	*r = append(*r, check.Warn(message, advice, objects...))
 }
 
 // Check implements provider.Checker.
 func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
 	var r report
 	err := p.check(ctx, &r, run)
-	if final(err) {
+	if upgrade.IsFailure(err) {
 		r.block(upgrade.CheckPlatform, err.Error(), "check aws.region, aws.clusterName and the kubeconfig's context, and give the worker the IAM policy in docs/eks.md")
 		err = nil
 	}
@@ -106,7 +106,7 @@ func (p *Provider) checkGroup(ctx context.Context, r *report, run upgrade.Run, p
 	for i := range nodes {
 		if kube.Ignored(&nodes[i]) {
 			r.block(upgrade.CheckGroups, fmt.Sprintf("EKS replaces every node of %s, even those labelled %s=true", part.name(), kube.LabelIgnore),
-				"remove the label, or name the other groups with --pool", "node/"+nodes[i].Name)
+				"remove the label, or name the other groups with --pool", upgrade.NodeObject(nodes[i].Name))
 		}
 	}
 	return err

@@ -73,7 +73,7 @@ func (p *Provider) controlPlanePart(ctx context.Context, run upgrade.Run) (*part
 	if err != nil {
 		return nil, err
 	}
-	target := minorOf(run.Target)
+	target := run.Target.MajorMinor()
 	part := &part{
 		updates: updates,
 		status:  string(cluster.Status),

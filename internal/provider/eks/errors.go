@@ -44,8 +44,6 @@ func inUse(err error) bool { return aws.ErrorCode(err) == "ResourceInUseExceptio
 
 func notFound(err error) bool { return aws.ErrorCode(err) == "ResourceNotFoundException" }
 
-func final(err error) bool { return upgrade.CauseOf(err) != "" }
-
 // problem words one of EKS's errors or health issues.
 func problem[Code ~string](code Code, message *string, resources []string) string {
 	text := fmt.Sprintf("%s: %s", code, strings.TrimSuffix(sdk.ToString(message), "."))

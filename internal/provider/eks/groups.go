@@ -60,7 +60,7 @@ func (p *Provider) groupPart(ctx context.Context, run upgrade.Run, s subject) (*
 		part.goal = goal{types.UpdateTypeVersionUpdate, types.UpdateParamTypeLaunchTemplateVersion, version}
 		part.reached = onOrPast(group, version, run.Target)
 	} else {
-		request.Version = new(minorOf(run.Target))
+		request.Version = new(run.Target.MajorMinor())
 		part.goal = goal{types.UpdateTypeVersionUpdate, types.UpdateParamTypeVersion, *request.Version}
 		part.reached = versionOf(group.Version).CompareMinor(run.Target) >= 0
 	}

@@ -6,7 +6,6 @@ package eks
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -57,9 +56,6 @@ func versionOf(text *string) upgrade.Version {
 	version, _ := upgrade.ParseTarget(sdk.ToString(text))
 	return version
 }
-
-// minorOf writes a version as EKS does.
-func minorOf(v upgrade.Version) string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
 
 // pager is any of the SDK's paginators.
 type pager[Page any] interface {

@@ -42,14 +42,14 @@ func (p *Provider) checkControlPlane(ctx context.Context, r *report, run upgrade
 	for _, group := range groups {
 		if versionOf(group.Version).CompareMinor(present) < 0 {
 			r.block(upgrade.CheckGroups, fmt.Sprintf("EKS refuses to upgrade the control plane while a node group is behind its present version, %s", present),
-				fmt.Sprintf("run `refit upgrade --to %s` first", minorOf(present)), groupPrefix+*group.NodegroupName)
+				fmt.Sprintf("run `refit upgrade --to %s` first", present.MajorMinor()), groupPrefix+*group.NodegroupName)
 		}
 	}
 	return p.checkInsights(ctx, r, run)
 }
 
 func (p *Provider) checkInsights(ctx context.Context, r *report, run upgrade.Run) error {
-	filter := &types.InsightsFilter{Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{minorOf(run.Target)}}
+	filter := &types.InsightsFilter{Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{run.Target.MajorMinor()}}
 	pages := eks.NewListInsightsPaginator(p.api, &eks.ListInsightsInput{ClusterName: &p.name, Filter: filter})
 	insights, err := everyPage(ctx, pages, func(page *eks.ListInsightsOutput) []types.InsightSummary { return page.Insights })
 	for _, insight := range insights {

@@ -41,13 +41,13 @@ func (p *Provider) checkRun(run upgrade.Run, inv upgrade.Inventory, hosts []host
 	for _, h := range hosts {
 		if !movesControlPlane(run) && schedule.Outdated(run, h.machine) && oldest.Compare(h.Version) < 0 {
 			block(fmt.Sprintf("kubelets would go to %s while an API server is on %s", h.Version, oldest),
-				"upgrade the control plane first, with --role control-plane and neither --node nor --pool", "node/"+h.Node)
+				"upgrade the control plane first, with --role control-plane and neither --node nor --pool", upgrade.NodeObject(h.Node))
 		}
 	}
 	for _, m := range inv.Machines {
 		if m.Role == upgrade.ControlPlane && (m.Ignored || m.ID != "") && movesControlPlane(run) && !m.At(run.Target) && !inv.ControlPlaneAt(run.Target) {
 			block("kubeadm must move every API server, and some are on nodes that are ignored or that another provider replaces",
-				"remove the label refit.dev/ignore, or upgrade those nodes first", "node/"+m.Name)
+				"remove the label refit.dev/ignore, or upgrade those nodes first", upgrade.NodeObject(m.Name))
 		}
 	}
 	return findings
@@ -55,7 +55,7 @@ func (p *Provider) checkRun(run upgrade.Run, inv upgrade.Inventory, hosts []host
 
 func (p *Provider) checkHost(ctx context.Context, run upgrade.Run, h host) (findings []upgrade.Finding) {
 	add := func(severity upgrade.Severity, message, advice string) {
-		findings = append(findings, upgrade.Finding{Check: upgrade.CheckHosts, Severity: severity, Message: message, Advice: advice, Objects: []string{"node/" + h.Node}})
+		findings = append(findings, upgrade.Finding{Check: upgrade.CheckHosts, Severity: severity, Message: message, Advice: advice, Objects: []string{upgrade.NodeObject(h.Node)}})
 	}
 	f, err := p.inspect(ctx, h.Job)
 	isMember := h.Role == upgrade.ControlPlane

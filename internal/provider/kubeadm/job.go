@@ -50,7 +50,7 @@ func (w work) command(flags []string) []string {
 func (p *Provider) advance(ctx context.Context, w work) (string, error) {
 	state, output, err := p.look(ctx, w, "")
 	if err == nil && state == "absent" {
-		if err := w.mayStart(ctx); upgrade.CauseOf(err) != "" {
+		if err := w.mayStart(ctx); upgrade.IsFailure(err) {
 			return "", err
 		} else if err != nil {
 			return fmt.Sprintf("a look at the cluster, before %s starts (%s)", w.name, err), nil

@@ -92,7 +92,7 @@ func (s *state) checkPools() (findings []upgrade.Finding) {
 			findings = append(findings, blocker(upgrade.CheckPlatformPaused, "someone has paused a pool of the control plane, so its upgrade could not finish", "unpause it", object)...)
 		case pool.pausedByOther() && s.selected(pool):
 			findings = append(findings, warning(upgrade.CheckPlatformPaused, "pools that someone else has paused are left as they are", "unpause them to have them upgraded", object)...)
-		case !pool.paused() && !s.version.moving() && s.version.heading() != s.target && len(where(pool.behind(pool.release), isRegular)) > 0:
+		case !pool.paused() && !s.version.moving() && s.version.heading() != s.target && len(upgrade.Where(pool.behind(pool.release), isRegular)) > 0:
 			findings = append(findings, blocker(upgrade.CheckOtherRollout, "pools are still rolling out another configuration", "wait until `oc get mcp` shows them updated", object)...)
 		}
 	}
@@ -103,13 +103,13 @@ func (s *state) checkNodes() (findings []upgrade.Finding) {
 	for _, node := range s.strays {
 		if !kube.Ignored(node.Node) {
 			findings = append(findings, warning(upgrade.CheckNotHandled, fmt.Sprintf("OpenShift does not roll nodes that are %s", node.reason),
-				"see that one pool selects them, or upgrade them by other means", "node/"+node.Name)...)
+				"see that one pool selects them, or upgrade them by other means", upgrade.NodeObject(node.Name))...)
 		}
 	}
-	for _, pool := range where(s.pools, func(p *pool) bool { return s.selected(p) && !p.pausedByOther() }) {
-		for _, node := range where(pool.outdated(s.target), func(node *corev1.Node) bool { return kube.Ignored(node) && isRegular(node) }) {
+	for _, pool := range upgrade.Where(s.pools, func(p *pool) bool { return s.selected(p) && !p.pausedByOther() }) {
+		for _, node := range upgrade.Where(pool.outdated(s.target), func(node *corev1.Node) bool { return kube.Ignored(node) && isRegular(node) }) {
 			findings = append(findings, blocker(upgrade.CheckNotHonoured, "OpenShift rolls every node of a pool, even those labelled "+kube.LabelIgnore,
-				"remove the label, or move them to a pool of their own and pause it", "node/"+node.Name)...)
+				"remove the label, or move them to a pool of their own and pause it", upgrade.NodeObject(node.Name))...)
 		}
 	}
 	return findings
@@ -124,9 +124,9 @@ func (s *state) targetObject() string { return "release/" + s.target }
 func poolObject(p *pool) string { return "machineconfigpool/" + p.Name }
 
 func blocker(check upgrade.Check, message, advice string, objects ...string) []upgrade.Finding {
-	return []upgrade.Finding{{Check: check, Severity: upgrade.Blocker, Message: message, Advice: advice, Objects: objects}}
+	return []upgrade.Finding{check.Block(message, advice, objects...)}
 }
 
 func warning(check upgrade.Check, message, advice string, objects ...string) []upgrade.Finding {
-	return []upgrade.Finding{{Check: check, Severity: upgrade.Warning, Message: message, Advice: advice, Objects: objects}}
+	return []upgrade.Finding{check.Warn(message, advice, objects...)}
 }

@@ -19,8 +19,8 @@ func (p *Provider) Draining(ctx context.Context, run upgrade.Run, stage upgrade.
 		return nil, err
 	}
 	var drains []provider.Draining
-	for _, pool := range where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() }) {
-		for _, node := range where(pool.nodes, draining) {
+	for _, pool := range upgrade.Where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() }) {
+		for _, node := range upgrade.Where(pool.nodes, draining) {
 			// The budgets of OpenShift's own pods are what keeps etcd's quorum, and Ceph's.
 			drains = append(drains, provider.Draining{Node: node.Name, Since: drainBegan(node), Protected: upgrade.Patterns{ownPods}})
 		}

@@ -65,14 +65,14 @@ func (s *state) checkHealth(ctx context.Context) (findings []upgrade.Finding, er
 		findings = append(findings, finding(upgrade.CheckPlatformHealth, a.text, "repair it first; see `oc describe "+a.object+"`", a.object)...)
 	}
 	for _, pool := range s.workerPoolsLeft() {
-		for _, node := range where(pool.nodes, func(node *corev1.Node) bool { return !kube.Ready(node) && !kube.Booting(node) && !inFlight(node) }) {
+		for _, node := range upgrade.Where(pool.nodes, func(node *corev1.Node) bool { return !kube.Ready(node) && !kube.Booting(node) && !inFlight(node) }) {
 			findings = append(findings, finding(upgrade.CheckPlatformHealth, "workers are not Ready, and their pools cannot finish without them",
-				"repair them, or delete their Machines", "node/"+node.Name)...)
+				"repair them, or delete their Machines", upgrade.NodeObject(node.Name))...)
 		}
 	}
 	for _, node := range s.obstacles() {
 		findings = append(findings, finding(upgrade.CheckPlatformHealth, "nodes are cordoned or short of disk, so OpenShift counts them as unavailable, and their pools may never finish",
-			"uncordon them or free their disks, or delete their Machines", "node/"+node.Name)...)
+			"uncordon them or free their disks, or delete their Machines", upgrade.NodeObject(node.Name))...)
 	}
 	if s.run.Policy.SpareWorkers > 0 && !s.version.hasMachineAPI() {
 		findings = append(findings, blocker(upgrade.CheckPlatform, "spareWorkers needs the Machine API, which this cluster does not have", "set spareWorkers to 0")...)

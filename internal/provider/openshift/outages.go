@@ -31,8 +31,8 @@ func unavailableSince(node *corev1.Node) time.Time {
 
 // obstacles are the nodes that are Ready and yet would hold up the roll, which for the control plane cannot be called off.
 func (s *state) obstacles() (nodes []*corev1.Node) {
-	for _, pool := range slices.Concat(where(s.pools, (*pool).controlPlane), s.workerPoolsLeft()) {
-		nodes = append(nodes, where(pool.behind(s.target), func(node *corev1.Node) bool {
+	for _, pool := range slices.Concat(upgrade.Where(s.pools, (*pool).controlPlane), s.workerPoolsLeft()) {
+		nodes = append(nodes, upgrade.Where(pool.behind(s.target), func(node *corev1.Node) bool {
 			return isRegular(node) && kube.Ready(node) && unavailable(node) && !inFlight(node)
 		})...)
 	}
@@ -46,7 +46,7 @@ func (s *state) jammed(p *pool) error {
 		return err
 	}
 	limit, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(p.Spec.MaxUnavailable, intstr.FromInt(1)), len(p.nodes), false)
-	down := where(p.nodes, unavailable)
+	down := upgrade.Where(p.nodes, unavailable)
 	if err != nil || len(down) < max(1, limit) && slices.ContainsFunc(p.outdated(s.target), func(node *corev1.Node) bool { return !unavailable(node) }) {
 		return err
 	}

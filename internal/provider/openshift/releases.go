@@ -95,5 +95,5 @@ func (p *Provider) channelFor(s *state) string {
 		}
 		group = present[:cut]
 	}
-	return fmt.Sprintf("%s-%d.%d", group, target.Major, target.Minor)
+	return group + "-" + target.MajorMinor()
 }

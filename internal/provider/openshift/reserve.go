@@ -45,7 +45,7 @@ func (p *Provider) Reserve(ctx context.Context, run upgrade.Run, pools []string)
 			}
 		}
 		joined := 0
-		for _, m := range where(all, func(m machine) bool { return m.Labels[labelSpare] == name && m.DeletionTimestamp == nil }) {
+		for _, m := range upgrade.Where(all, func(m machine) bool { return m.Labels[labelSpare] == name && m.DeletionTimestamp == nil }) {
 			if m.Status.ErrorMessage != "" {
 				return "", upgrade.Failf(upgrade.UpdateFailed, "the spare worker %s failed: %s", m.Name, m.Status.ErrorMessage)
 			}
@@ -63,12 +63,12 @@ func (p *Provider) Reserve(ctx context.Context, run upgrade.Run, pools []string)
 // setsIn goes by their nodes, because nothing on a MachineSet names a pool.
 func (s *state) setsIn(pools []string, sets []machineSet, all []machine) []machineSet {
 	wanted := map[string]bool{}
-	for _, pool := range where(s.pools, func(p *pool) bool { return slices.Contains(pools, p.Name) }) {
+	for _, pool := range upgrade.Where(s.pools, func(p *pool) bool { return slices.Contains(pools, p.Name) }) {
 		for _, node := range pool.nodes {
 			wanted[node.Name] = true
 		}
 	}
-	return where(sets, func(set machineSet) bool {
+	return upgrade.Where(sets, func(set machineSet) bool {
 		return set.Labels[labelSpare] == "" &&
 			slices.ContainsFunc(all, func(m machine) bool { return wanted[m.Status.NodeRef.Name] && metav1.IsControlledBy(&m, &set) })
 	})

@@ -56,5 +56,5 @@ func (s *state) describeHold(p *pool) string {
 	release := fmt.Sprintf(`oc patch mcp/%s --type merge -p '{"metadata":{"annotations":{%q:null}},"spec":{"paused":false}}'`, p.Name, markPaused)
 	finish := fmt.Sprintf("refit upgrade %s --to %s --yes", s.run.Cluster, s.version.heading())
 	return fmt.Sprintf("pool %s stays paused, with %s to roll: finish with `%s`, or let OpenShift do it with `%s`",
-		p.Name, upgrade.Count(len(where(p.outdated(s.version.heading()), isRegular)), "node"), finish, release)
+		p.Name, upgrade.Count(len(upgrade.Where(p.outdated(s.version.heading()), isRegular)), "node"), finish, release)
 }

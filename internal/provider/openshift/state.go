@@ -81,11 +81,11 @@ func (p *Provider) lookAtPools(ctx context.Context, run upgrade.Run) (*state, er
 func (s *state) assign(nodes []corev1.Node) {
 	for i := range nodes {
 		node := &nodes[i]
-		pools := where(s.pools, func(p *pool) bool { return selects(p.Spec.NodeSelector, node.Labels) })
-		if required := where(pools, (*pool).controlPlane); len(required) > 0 {
+		pools := upgrade.Where(s.pools, func(p *pool) bool { return selects(p.Spec.NodeSelector, node.Labels) })
+		if required := upgrade.Where(pools, (*pool).controlPlane); len(required) > 0 {
 			pools = required[:1]
 		} else if len(pools) > 1 {
-			pools = where(pools, func(p *pool) bool { return p.Name != "worker" })
+			pools = upgrade.Where(pools, func(p *pool) bool { return p.Name != "worker" })
 		}
 		switch {
 		case len(pools) == 0, node.Labels[corev1.LabelOSStable] == "windows":
@@ -105,7 +105,7 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 }
 
 func (s *state) pool(name string) (*pool, error) {
-	if named := where(s.pools, func(p *pool) bool { return p.Name == name }); len(named) > 0 {
+	if named := upgrade.Where(s.pools, func(p *pool) bool { return p.Name == name }); len(named) > 0 {
 		return named[0], nil
 	}
 	return nil, upgrade.Failf(upgrade.UpdateFailed, "the MachineConfigPool %s no longer exists", name)
@@ -113,7 +113,7 @@ func (s *state) pool(name string) (*pool, error) {
 
 // workerPoolsLeft are those that the run has yet to roll.
 func (s *state) workerPoolsLeft() []*pool {
-	return where(s.pools, func(p *pool) bool {
+	return upgrade.Where(s.pools, func(p *pool) bool {
 		return !p.controlPlane() && s.selected(p) && !p.pausedByOther() && len(p.behind(s.target)) > 0
 	})
 }
@@ -138,7 +138,7 @@ func (p *pool) controlPlane() bool {
 
 // outdated lists the nodes that are not at rest on the pool's wanted configuration, or all of them if that is another release's.
 func (p *pool) outdated(release string) []*corev1.Node {
-	return where(p.nodes, func(node *corev1.Node) bool {
+	return upgrade.Where(p.nodes, func(node *corev1.Node) bool {
 		return p.release != release || node.Annotations[currentConfig] != p.Spec.Configuration.Name || inFlight(node)
 	})
 }
@@ -146,7 +146,7 @@ func (p *pool) outdated(release string) []*corev1.Node {
 // behind is outdated without the nodes that are so new that their daemons have yet to say what they run. A pool's turn
 // waits for those, but one that an autoscaler adds to a pool at rest is no reason for another turn.
 func (p *pool) behind(release string) []*corev1.Node {
-	return where(p.outdated(release), func(node *corev1.Node) bool {
+	return upgrade.Where(p.outdated(release), func(node *corev1.Node) bool {
 		return p.release != release || node.Annotations[currentConfig] != "" || time.Since(node.CreationTimestamp.Time) >= kube.BootTime
 	})
 }
@@ -155,10 +155,6 @@ func (p *pool) behind(release string) []*corev1.Node {
 func inFlight(node *corev1.Node) bool {
 	a := node.Annotations
 	return a[currentConfig] != a[desiredConfig] || a[currentImage] != a[desiredImage] || a[daemonState] != "Done" && a[daemonState] != ""
-}
-
-func where[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
 func namesOf(nodes []*corev1.Node) string {

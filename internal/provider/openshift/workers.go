@@ -61,7 +61,7 @@ func (p *Provider) Suspend(ctx context.Context, run upgrade.Run, stage upgrade.S
 	if changed, err := s.edit(ctx, pool, hold); changed || err != nil || pool.Status.ObservedGeneration < pool.Generation {
 		return fmt.Sprintf("OpenShift to see that pool %s is paused", pool.Name), err
 	}
-	if busy := where(pool.nodes, inFlight); len(busy) > 0 {
+	if busy := upgrade.Where(pool.nodes, inFlight); len(busy) > 0 {
 		return "OpenShift to finish with " + namesOf(busy) + pool.trouble(), s.stalled(pool)
 	}
 	return "", nil
@@ -70,8 +70,8 @@ func (p *Provider) Suspend(ctx context.Context, run upgrade.Run, stage upgrade.S
 // progress completes "waiting for ...".
 func (p *pool) progress(target string) string {
 	text := fmt.Sprintf("%s of pool %s", upgrade.Count(len(p.outdated(target)), "node"), p.Name)
-	down := where(p.nodes, unavailable)
-	if busy := where(p.nodes, inFlight); len(busy) > 0 {
+	down := upgrade.Where(p.nodes, unavailable)
+	if busy := upgrade.Where(p.nodes, inFlight); len(busy) > 0 {
 		text += " (in flight: " + namesOf(busy) + ")"
 	} else if len(down) > 0 {
 		text += " (out of service, and counted against maxUnavailable: " + namesOf(down) + ")"
@@ -97,7 +97,7 @@ func (s *state) stalled(p *pool) error {
 	if degraded := p.degraded(); degraded != nil && s.overdue(degraded.LastTransitionTime) && !slices.ContainsFunc(p.nodes, draining) {
 		return upgrade.Failf(upgrade.UpdateFailed, "the pool has been degraded for %s: %s", s.run.Policy.ReadyTimeout, why(degraded))
 	}
-	lost := where(p.nodes, func(node *corev1.Node) bool {
+	lost := upgrade.Where(p.nodes, func(node *corev1.Node) bool {
 		ready := kube.Condition(node, corev1.NodeReady)
 		return inFlight(node) && ready.Status != corev1.ConditionTrue && s.overdue(ready.LastTransitionTime)
 	})

@@ -10,13 +10,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
 	"k8s.io/client-go/dynamic"
 
+	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/daemon"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
@@ -44,10 +44,7 @@ func TestMain(m *testing.M) {
 }
 
 func startManagement(ctx context.Context) (err error) {
-	program, err := filepath.Abs("../../../bin/capi")
-	if err != nil {
-		return err
-	}
+	program := checkout.Path("bin", "capi")
 	if _, err := inTestModule(ctx, "build", "-buildvcs=false", "-o", program, "."); err != nil {
 		return err
 	}
@@ -75,7 +72,7 @@ func startManagement(ctx context.Context) (err error) {
 
 func inTestModule(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir, cmd.Stderr = "../../capi", os.Stderr
+	cmd.Dir, cmd.Stderr = checkout.Path("test", "capi"), os.Stderr
 	output, err := cmd.Output()
 	return strings.TrimSpace(string(output)), err
 }

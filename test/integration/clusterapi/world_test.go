@@ -65,7 +65,7 @@ func (w *world) build(manifests string, size int) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "refit"},
 			Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: sandbox.User}}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "refit"},
 		}))
-	w.Must(create(ctx, w.namespace, w.documentedRole()))
+	w.Must(create(ctx, w.namespace, rig.DocumentedRoles(w.T, "cluster-api.md")))
 	w.T.Cleanup(w.tearDown)
 
 	w.Await("Cluster API to start", func() bool {
@@ -79,12 +79,6 @@ func (w *world) build(manifests string, size int) {
 	w.Await("the cluster to come up", func() bool {
 		return len(slices.DeleteFunc(w.seenMachines(), func(m object) bool { return m.text("status.phase") != "Running" })) == size
 	})
-}
-
-func (w *world) documentedRole() string {
-	page, err := os.ReadFile("../../../docs/cluster-api.md")
-	w.Must(err)
-	return string(regexp.MustCompile("(?s)```yaml\r?\n(apiVersion: rbac.*?)```").FindSubmatch(page)[1])
 }
 
 // tearDown keeps Cluster API away from a sandbox that another test may borrow.

@@ -9,12 +9,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/daemon"
 	"github.com/refit-project/refit/test/monitors"
 	"github.com/refit-project/refit/test/rig"
 )
 
-const rules = "../../../deploy/prometheus/alerts"
+var rules = checkout.Path("deploy/prometheus/alerts")
 
 func freePort(r *rig.Rig) string {
 	ports, err := daemon.FreePorts(r.T.Context(), 1)

@@ -4,11 +4,8 @@
 package openshift_test
 
 import (
-	"os"
-	"regexp"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,12 +19,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // start runs the operators and a worker, which has the rig's permissions and those that the manual adds.
 func start(c *openshift.Cluster, policy string) {
-	manual, err := os.ReadFile("../../../docs/openshift.md")
-	c.Must(err)
-	roles := regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindSubmatch(manual)
-	require.NotNil(c.T, roles, "the roles in the manual")
 	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: sandbox.User}}
-	for _, object := range rig.Objects(c.T, string(roles[1])) {
+	for _, object := range rig.Objects(c.T, rig.DocumentedRoles(c.T, "openshift.md")) {
 		switch role := object.(type) {
 		case *rbacv1.ClusterRole:
 			c.Must(c.Create(c.T.Context(), role, &rbacv1.ClusterRoleBinding{ObjectMeta: role.ObjectMeta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}}))

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
@@ -68,4 +71,12 @@ func TestAnUpgradeIsFollowedAndSteeredAcrossTheRunsThatItContinuesAs(t *testing.
 	assert.Equal(t, first, report.Status.UpgradeID)
 	assert.Len(t, report.Nodes, 4, "the report reads every run")
 	r.Await("one row in the list", func() bool { return len(r.List()) == 1 })
+
+	_, err := temporal.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace: client.DefaultNamespace, WorkflowExecution: &common.WorkflowExecution{WorkflowId: workflowID, RunId: first},
+	})
+	r.Must(err)
+	r.Await("the first run to be gone, as at the end of its retention", func() bool { return r.Report().Partial })
+	assert.Equal(t, upgrade.Incomplete, r.Status().Outcome)
+	assert.Equal(t, first, r.List()[0].UpgradeID)
 }

@@ -1,4 +1,0 @@
-package daemon
-
-// PID is the process's id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
