@@ -15,6 +15,7 @@ import (
 	"github.com/refit-project/refit/internal/customgate"
 	"github.com/refit-project/refit/internal/hook"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/monitoring"
 	"github.com/refit-project/refit/internal/notify"
 	"github.com/refit-project/refit/internal/provider"
@@ -58,6 +59,7 @@ type Cluster struct {
 
 	cache     kube.Cache
 	admission admission
+	demands   gate.Demands
 	mu        sync.Mutex
 	survey    *survey.Survey
 	surveyFor string

@@ -44,14 +44,10 @@ type Cordoned struct {
 // marked as refit's, and no pod evicted yet.
 func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned, err error) {
 	err = a.locked(ctx, job.Run, func(s session) error {
-		node, err := s.cluster.Node(ctx, job.Node.Name)
-		if err != nil {
+		if err := s.stillDue(ctx, job); err != nil {
 			return err
 		}
-		if err := cmp.Or(job.inTime(), stillWanted(ctx, s, job, node)); err != nil {
-			return err
-		}
-		pods, err := s.cluster.PodsOn(ctx, node.Name)
+		pods, err := s.cluster.PodsOn(ctx, job.Node.Name)
 		if err != nil {
 			return err
 		}
@@ -61,10 +57,19 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		if err := s.config.admission.admit(ctx, s, job); err != nil {
 			return err
 		}
-		cordoned.Before, err = s.held.Cordon(ctx, node.Name, pods, cordoned.Residents.Volumes)
+		cordoned.Before, err = s.held.Cordon(ctx, job.Node.Name, pods, cordoned.Residents.Volumes)
 		return err
 	})
 	return cordoned, err
+}
+
+// stillDue comes before a node's first change, because it was picked from a cache, and a while ago.
+func (s session) stillDue(ctx context.Context, job NodeJob) error {
+	node, err := s.view.LiveNode(ctx, job.Node.Name)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(job.inTime(), stillWanted(ctx, s, job, node))
 }
 
 func stillWanted(ctx context.Context, s session, job NodeJob, node *corev1.Node) (err error) {

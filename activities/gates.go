@@ -64,7 +64,7 @@ func (a *Activities) AwaitUsable(ctx context.Context, job NodeJob, had kube.Trai
 			if err != nil {
 				return "", err
 			}
-			losses, err := gate.Lost(ctx, s.held, node, had, job.Node.ID != "")
+			losses, err := gate.Lost(ctx, s.held, &s.config.demands, node, had, job.Node.ID != "")
 			switch usable.Lost = losses.All; {
 			case err != nil:
 				return "", err
@@ -99,14 +99,14 @@ func (a *Activities) ConfirmStable(ctx context.Context, job NodeJob, then gate.V
 	})
 }
 
-// AwaitWorkloads waits for the workloads that the node displaced to recover. It only reads.
-func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, displaced []kube.Displaced) error {
+// AwaitWorkloads waits for the workloads that the drained node displaced to recover. The job's may be its successor. It only reads.
+func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, drained string, displaced []kube.Displaced) error {
 	return a.locked(ctx, job.Run, func(s session) error {
-		// The view must not show the evicted pods as serving. A node that has gone took its pods with it.
-		if err := s.view.CatchUp(ctx, job.Node.Name); err != nil && upgrade.CauseOf(err) != upgrade.NodeGone {
+		// The view must not show the evicted pods as serving.
+		if err := s.view.CatchUp(ctx, drained); err != nil && upgrade.CauseOf(err) != upgrade.NodeGone {
 			return err
 		}
-		topics := []feed.Topic{kube.Flight}
+		var topics []feed.Topic
 		for _, d := range displaced {
 			topics = append(topics, d.Topic())
 		}

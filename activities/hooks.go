@@ -24,7 +24,7 @@ func (a *Activities) RunNodeHook(ctx context.Context, job NodeJob, hook upgrade.
 	return a.locked(ctx, job.Run, func(s session) error {
 		work, err := s.describe(ctx, job)
 		if err == nil && hook.Point == upgrade.BeforeNode && activity.GetInfo(ctx).Attempt == 1 {
-			err = job.inTime()
+			err = s.stillDue(ctx, job)
 		}
 		if err != nil {
 			return err

@@ -53,7 +53,7 @@ func (s session) keepSpares(ctx context.Context, run upgrade.Run) (waitingFor st
 
 func (s session) nodeOfSpare(ctx context.Context, spare upgrade.Spare) (*corev1.Node, error) {
 	if s.config.Groups != nil {
-		return s.nodeOf(ctx, spare.ID)
+		return s.seenNodeOf(ctx, spare.ID)
 	}
 	if spare.Node == "" {
 		return nil, nil

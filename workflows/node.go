@@ -146,10 +146,15 @@ func (n *nodeUpgrade) uncordon(ctx workflow.Context) error {
 }
 
 func (n *nodeUpgrade) awaitWorkloads(ctx workflow.Context) error {
-	if len(n.cordoned.Before.Displaced) == 0 {
+	return n.awaitWorkloadsOf(ctx, n)
+}
+
+func (n *nodeUpgrade) awaitWorkloadsOf(ctx workflow.Context, drained *nodeUpgrade) error {
+	displaced := drained.cordoned.Before.Displaced
+	if len(displaced) == 0 {
 		return nil
 	}
-	return n.unlessWaived(n.do(ctx, "wait for workloads", nil, acts.AwaitWorkloads, n.cordoned.Before.Displaced))
+	return n.unlessWaived(n.do(ctx, "wait for workloads", nil, acts.AwaitWorkloads, drained.job.Node.Name, displaced))
 }
 
 func (n *nodeUpgrade) validate(ctx workflow.Context) error {

@@ -108,7 +108,7 @@ func (r *replacement) awaitCluster(ctx workflow.Context) error {
 		return nil
 	}
 	r.next.cordoned.Before.Displaced = r.old.cordoned.Before.Displaced
-	return inOrder(ctx, r.next.awaitWorkloads, r.next.validate)
+	return inOrder(ctx, func(ctx workflow.Context) error { return r.next.awaitWorkloadsOf(ctx, r.old) }, r.next.validate)
 }
 
 // notTheDrain keeps a wait that timed out from passing for a drain that did, which would only put the machine off.

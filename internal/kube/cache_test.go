@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -18,7 +19,17 @@ import (
 	"github.com/refit-project/refit/internal/kube"
 )
 
-// quietServer is an API server with one node, on which nothing changes. It needs no socket, so the clock can be skipped.
+// objects are found by the end of their paths. The lease has been renewed since it was listed.
+var objects = map[string]string{
+	"/kube-system": `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "prod"}}`,
+	"/pods":        `{"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "1"}}`,
+	"/nodes":       `{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": "w1"}}]}`,
+	"/nodes/w1":    `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "w1", "resourceVersion": "1"}}`,
+	"/leases":      `{"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList", "metadata": {"resourceVersion": "1"}}`,
+	"/leases/w1":   `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "w1", "resourceVersion": "2"}}`,
+}
+
+// quietServer is an API server whose watches say nothing. It needs no socket, so the clock can be skipped.
 type quietServer struct {
 	lists, openWatches atomic.Int32
 	down               atomic.Bool
@@ -31,16 +42,18 @@ func (s *quietServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	answer := httptest.NewRecorder()
 	answer.Header().Set("Content-Type", "application/json")
-	switch {
-	case request.URL.Query().Has("watch"):
+	if request.URL.Query().Has("watch") {
 		response := answer.Result()
 		response.Body = s.watch(request.Context())
 		return response, nil
-	case request.URL.Path == "/api/v1/nodes":
+	}
+	if request.URL.Query().Has("limit") {
 		s.lists.Add(1)
-		answer.Body.WriteString(`{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": "w1"}}]}`)
-	default:
-		answer.Body.WriteString(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "prod"}}`)
+	}
+	for suffix, object := range objects {
+		if strings.HasSuffix(request.URL.Path, suffix) {
+			answer.Body.WriteString(object)
+		}
 	}
 	return answer.Result(), nil
 }
@@ -108,5 +121,24 @@ func TestACacheWhoseWatchHasBrokenGivesNoAnswer(t *testing.T) {
 		synctest.Wait()
 		_, err = view.Node(t.Context(), "w1")
 		require.ErrorIs(t, err, io.ErrClosedPipe)
+	})
+}
+
+func TestAfterAClaimTheCacheDoesNotAnswerWithAnOldLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, cluster := newQuietCluster(t)
+		view, release := new(kube.Cache).View(cluster, "prod")
+		defer time.Sleep(time.Hour) // for the cache to be dropped
+		defer release()
+		listsToRead := func() int32 {
+			_, stop, err := view.Subscribe(t.Context())
+			require.NoError(t, err)
+			stop()
+			return server.lists.Swap(0)
+		}
+
+		require.EqualValues(t, 3, listsToRead())
+		require.NoError(t, (&kube.Held{Cluster: cluster, View: view}).Claim(t.Context(), "w1"))
+		assert.EqualValues(t, 1, listsToRead(), "the watch has not shown the renewal, so the leases are listed again")
 	})
 }

@@ -19,6 +19,14 @@ const cordonForRetry = "retry"
 // Claim marks a node as about to be cordoned. The view shows this write before it answers again, and so every
 // change to any node until now, other claims included: what it then says of the budget is not stale.
 func (h *Held) Claim(ctx context.Context, name string) error {
+	// By an old lease the node would seem to be down already, and so to cost nothing.
+	lease, err := h.Lease(ctx, name)
+	if err != nil {
+		return err
+	}
+	if lease != nil {
+		h.View.leases.Expect(lease.ResourceVersion)
+	}
 	return h.editNode(ctx, name, func(node *corev1.Node) error {
 		setMark(node, markClaimed, time.Now().UTC().Format(time.RFC3339Nano)) // so that a repeat writes too
 		return nil

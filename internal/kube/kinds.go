@@ -51,6 +51,9 @@ var (
 		API:      func(client kubernetes.Interface) rest.Interface { return client.PolicyV1().RESTClient() },
 		Resource: "poddisruptionbudgets", Trim: trimBudget,
 		Topics: func(budget *policyv1.PodDisruptionBudget) []feed.Topic {
+			if budget.Status.DisruptionsAllowed == 0 { // nothing to wake a drain for
+				return []feed.Topic{budgetsIn(budget.Namespace)}
+			}
 			return []feed.Topic{budgetTopic(budget), budgetsIn(budget.Namespace)}
 		},
 	}

@@ -41,27 +41,35 @@ func (v *View) Subscribe(ctx context.Context, topics ...feed.Topic) (changes <-c
 	return changes, stop, nil
 }
 
-// CatchUp reads a node and its pods live, and waits until the view shows as much. A watch keeps order, so the
-// view then has every earlier change to any node or pod too.
-func (v *View) CatchUp(ctx context.Context, name string) error {
+// LiveNode reads a node from the API server, and has the view show as much before it answers again.
+func (v *View) LiveNode(ctx context.Context, name string) (*corev1.Node, error) {
 	node, err := v.cluster.Node(ctx, name)
-	if err != nil {
-		return err
+	if err == nil {
+		v.nodes.Expect(node.ResourceVersion)
 	}
-	v.nodes.Expect(node.ResourceVersion)
+	return node, err
+}
+
+// CatchUp reads a node and its pods live, and waits until the view shows as much. A watch keeps order, so the view then
+// has every earlier change to any node or pod too. If the node has gone, it says so once it has caught up.
+func (v *View) CatchUp(ctx context.Context, name string) error {
+	_, gone := v.LiveNode(ctx, name)
+	if gone != nil && upgrade.CauseOf(gone) != upgrade.NodeGone {
+		return gone
+	}
 	live, err := v.cluster.listPodsOn(ctx, name)
 	if err != nil {
 		return err
 	}
 	_, err = v.pods.Await(ctx, v.dial, func(pods feed.Copy[*corev1.Pod]) bool {
 		unseen := func(pod corev1.Pod) bool { return !pods.Shows(pod.ResourceVersion) }
-		gone := func(cached *corev1.Pod) bool {
+		left := func(cached *corev1.Pod) bool {
 			return !feed.Newer(cached.ResourceVersion, live.ResourceVersion) &&
 				!slices.ContainsFunc(live.Items, func(pod corev1.Pod) bool { return pod.UID == cached.UID })
 		}
-		return !slices.ContainsFunc(live.Items, unseen) && !slices.ContainsFunc(pods.In(OnNode(name)), gone)
+		return !slices.ContainsFunc(live.Items, unseen) && !slices.ContainsFunc(pods.In(OnNode(name)), left)
 	})
-	return err
+	return cmp.Or(err, gone)
 }
 
 // Nodes returns a topic's nodes, in name order.

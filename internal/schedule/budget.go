@@ -64,7 +64,7 @@ func newBudget(policy upgrade.Policy, inv upgrade.Inventory, state State) *budge
 		holdsSlot := unseen.Has(m.Name)
 		if holdsSlot && slices.ContainsFunc(state.Replacing, func(s Start) bool { return s.Surge && s.ID == m.ID }) {
 			b.surge(m)
-		} else if isWorker(m) && holdsSlot || counts(m) && m.OutOfService() {
+		} else if isWorker(m) && holdsSlot || counts(m) && (m.OutOfService() || m.Claimed) {
 			b.take(m)
 		}
 		unseen.Delete(m.Name)
@@ -140,6 +140,8 @@ func whyDown(m upgrade.Machine) string {
 		return string(m.Health)
 	case m.Cordoned:
 		return "cordoned"
+	case m.Claimed:
+		return "marked refit.dev/claimed"
 	}
 	return "holds a slot"
 }

@@ -148,7 +148,9 @@ func StillFits(run upgrade.Run, inv upgrade.Inventory, m upgrade.Machine) bool {
 		return m.ID == "" && m.Untouchable != "" && m.Cordoned && !m.CordonedByOther
 	})
 	for i := range inv.Machines {
-		if other := &inv.Machines[i]; other.Claimed && other.Name != m.Name {
+		if other := &inv.Machines[i]; other.Name == m.Name {
+			other.Claimed = false
+		} else if other.Claimed {
 			other.Cordoned = true
 		}
 	}

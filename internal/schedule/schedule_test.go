@@ -28,6 +28,7 @@ func TestWhatStartsWithABudgetOfTwo(t *testing.T) {
 		"a free slot is used at once":          {fleet: "a1:done a2 a3 a4", inFlight: "a2", starts: "a3"},
 		"a failed node keeps its slot":         {fleet: "a1:done a2 a3 a4", failed: "a2", starts: "a3"},
 		"someone else's cordon uses budget":    {fleet: "a1:done a2:cordoned a3 a4", starts: "a3"},
+		"so does a claim that was left behind": {fleet: "a1:done a2:current:claimed a3 a4", starts: "a3"},
 		"so does a dead node in another pool":  {fleet: "a1:done a2 a3 b1:current:unreachable", starts: "a2"},
 		"booting and ignored nodes cost none":  {fleet: "a1:done a2:booting a3:ignored:notReady a4 a5", starts: "a4 a5"},
 		"a pool of two never goes down whole":  {fleet: "a1:done:notReady a2", blocked: "maxUnavailable of pool a is 1, and is used up by a1 (NotReady)"},

@@ -74,11 +74,18 @@ func (d *Drain) awaitReplacement(ctx context.Context, pod *corev1.Pod, minReadyS
 	if err != nil || wanted == 0 {
 		return "", err
 	}
+	// Two pods that are both being handed off must not each take the other for its replacement.
+	replaces := func(other *corev1.Pod) bool {
+		return other.Spec.NodeName != d.node && !kube.HandingOff(other) && podutils.IsPodAvailable(other, minReadySeconds, metav1.Now())
+	}
 	waiting := replacementOf(pod)
 	for _, member := range members {
-		// Two pods that are both being handed off must not each take the other for its replacement.
-		if member.Spec.NodeName != d.node && !kube.HandingOff(member) && podutils.IsPodAvailable(member, minReadySeconds, metav1.Now()) {
-			return "", nil
+		if replaces(member) {
+			// The cache may still show a pod that has since gone, and this is the only copy.
+			live, err := d.cluster.PodsOn(ctx, member.Spec.NodeName)
+			if err != nil || slices.ContainsFunc(live, func(pod corev1.Pod) bool { return pod.UID == member.UID && replaces(&pod) }) {
+				return "", err
+			}
 		}
 		for _, condition := range member.Status.Conditions {
 			if condition.Reason == corev1.PodReasonUnschedulable {

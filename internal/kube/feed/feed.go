@@ -69,7 +69,11 @@ func (f *Feed[T]) Expect(revision string) {
 func (f *Feed[T]) Await(ctx context.Context, dial Dial, caughtUp func(Copy[T]) bool) (Copy[T], error) {
 	changes, stop := f.board.Subscribe(f.anything())
 	defer stop()
-	for lagging := time.After(longestLag); ; {
+	var (
+		awaited *watched[T]
+		lagging <-chan time.Time
+	)
+	for {
 		w, listed, err := f.open(ctx, dial)
 		if err != nil {
 			return Copy[T]{}, err
@@ -77,11 +81,13 @@ func (f *Feed[T]) Await(ctx context.Context, dial Dial, caughtUp func(Copy[T]) b
 		if c := (Copy[T]{&w.store}); listed || caughtUp(c) {
 			return c, nil
 		}
+		if w != awaited { // the time that another reader's list took is not held against its watch
+			awaited, lagging = w, time.After(longestLag)
+		}
 		select {
 		case <-changes:
 		case <-lagging:
 			f.drop(w)
-			lagging = time.After(longestLag)
 		case <-ctx.Done():
 			return Copy[T]{}, ctx.Err()
 		}

@@ -23,7 +23,7 @@ type Losses struct {
 }
 
 // Lost compares a node with what it had or, if it is a successor, with what its predecessor had.
-func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.Traits, isSuccessor bool) (Losses, error) {
+func Lost(ctx context.Context, cluster *kube.Held, demands *Demands, node *corev1.Node, had kube.Traits, isSuccessor bool) (Losses, error) {
 	var (
 		losses Losses
 		labels []string
@@ -41,15 +41,7 @@ func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.T
 		return losses, nil
 	}
 
-	pods, err := cluster.View.AllPods(ctx)
-	if err != nil {
-		return losses, err
-	}
-	volumes, err := cluster.Client.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return losses, fmt.Errorf("listing volumes: %w", err)
-	}
-	specs, err := podSpecs(ctx, cluster, pods)
+	all, err := demands.read(ctx, cluster)
 	if err != nil {
 		return losses, err
 	}
@@ -63,12 +55,16 @@ func Lost(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.T
 		what := fmt.Sprintf("label %s=%s", key, had.Labels[key])
 		// A successor has a name of its own, and may be in another zone. That is a loss only if it leaves something no home.
 		if _, changed := node.Labels[key]; !changed || !isSuccessor {
-			losses.add(what, labelUsers(node, had, key, specs, volumes.Items, nil))
-		} else if users := labelUsers(node, had, key, specs, volumes.Items, others); len(users) > 0 {
+			losses.add(what, labelUsers(node, had, key, all, nil))
+		} else if users := labelUsers(node, had, key, all, others); len(users) > 0 {
 			losses.add(what, users)
 		}
 	}
 	for _, taint := range taints {
+		pods, err := cluster.View.AllPods(ctx)
+		if err != nil {
+			return losses, err
+		}
 		losses.add("taint "+taint.ToString(), taintUsers(taint, pods))
 	}
 	slices.Sort(losses.All)
@@ -97,15 +93,14 @@ func isPassing(taint corev1.Taint, policy upgrade.Policy) bool {
 }
 
 // labelUsers names what could use the node as it was, and for want of this label can use neither it nor the others.
-func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec, volumes []corev1.PersistentVolume, others []*corev1.Node) []string {
+func labelUsers(node *corev1.Node, had kube.Traits, key string, demands []demand, others []*corev1.Node) []string {
 	then := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: had.Labels}}
 	without := then.DeepCopy()
 	value, changed := node.Labels[key]
 	if delete(without.Labels, key); changed {
 		without.Labels[key] = value
 	}
-	shutOut := func(spec *corev1.PodSpec) bool {
-		affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
+	shutOut := func(affinity nodeaffinity.RequiredNodeAffinity) bool {
 		fitted, _ := affinity.Match(then) // a selector that cannot be read fits nothing
 		fits, _ := affinity.Match(without)
 		return fitted && !fits && !slices.ContainsFunc(others, func(other *corev1.Node) bool {
@@ -115,21 +110,12 @@ func labelUsers(node *corev1.Node, had kube.Traits, key string, specs []podSpec,
 	}
 
 	var users []string
-	for _, spec := range specs {
-		spreads := slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+	for _, d := range demands {
+		spreads := slices.ContainsFunc(d.spreads, func(c corev1.TopologySpreadConstraint) bool {
 			return c.TopologyKey == key && c.WhenUnsatisfiable == corev1.DoNotSchedule
 		})
-		if shutOut(spec.PodSpec) || spreads && !changed {
-			users = append(users, spec.workload.String())
-		}
-	}
-	for _, volume := range volumes {
-		if volume.Spec.NodeAffinity == nil {
-			continue
-		}
-		affinity := &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: volume.Spec.NodeAffinity.Required}
-		if shutOut(&corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: affinity}}) {
-			users = append(users, "pv/"+volume.Name)
+		if shutOut(d.affinity) || spreads && !changed {
+			users = append(users, d.by)
 		}
 	}
 	return users
