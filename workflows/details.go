@@ -67,7 +67,7 @@ func details(status upgrade.Status) string {
 	paragraph("**Reason:** %s", status.Reason)
 	paragraph("**Next:** %s", status.Next)
 	list("Pools", len(status.Pools), func(i int) string {
-		return fmt.Sprintf("%s %d/%d", status.Pools[i].Name, status.Pools[i].Done, status.Pools[i].Total)
+		return fmt.Sprintf("%s %d of %d", status.Pools[i].Name, status.Pools[i].Done, status.Pools[i].Total)
 	})
 	list("In flight", len(status.InFlight), func(i int) string { return status.InFlight[i].Name })
 	list("Failed", len(status.Failed), func(i int) string { return status.Failed[i].Node })

@@ -44,7 +44,7 @@ func (c *Client) List(ctx context.Context, cluster string, limit int) ([]upgrade
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	listings = upgrade.Where(listings, func(l upgrade.Listing) bool { return l.UpgradeID != "" })
+	listings = slices.DeleteFunc(listings, func(l upgrade.Listing) bool { return l.UpgradeID == "" })
 	slices.SortStableFunc(listings, func(a, b upgrade.Listing) int {
 		if open := a.EndedAt.IsZero(); open != b.EndedAt.IsZero() {
 			return a.EndedAt.Compare(b.EndedAt)

@@ -70,7 +70,7 @@ func (r *Records) Latest(ctx context.Context, cluster string) (*Record, error) {
 	if known != nil && known.runID == record.runID {
 		return known, nil
 	}
-	u.ID, u.startedAt = record.runID, info.GetStartTime().AsTime() // the last run has the result
+	u.foundRun, u.startedAt = record.runID, info.GetStartTime().AsTime() // the last run has the result
 	if record.Status, err = u.result(ctx); err != nil {
 		return nil, fmt.Errorf("reading the result of upgrade %s: %w", info.GetFirstRunId(), err)
 	}

@@ -38,7 +38,7 @@ func Moment(t time.Time) string { return t.Format("Mon 2006-01-02 15:04 Z07:00")
 
 var markdownEscaper = strings.NewReplacer(
 	"\\", `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "~", `\~`, "|", `\|`, "[", `\[`, "]", `\]`, "#", `\#`, "$", `\$`,
-	"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`, "\n", " ", "\r", " ",
+	"<", `\<`, ">", `\>`, "&", `\&`, "://", `\://`, "www.", `www\.`, "\n", " ", "\r", " ",
 )
 
 // Markdown makes text safe within a line, or a table's cell, of Markdown.

@@ -102,7 +102,7 @@ func TestNodesThatAreDownUseBudgetAndOtherPeoplesMarksSurviveEveryEnding(t *test
 	run := r.Upgrade()
 	hold.Await(1)
 	r.Refit("cancel").Exits(0)
-	r.AwaitOutput(run, "cancelling")
+	r.AwaitOutput(run, "waits and drains stop")
 	hold.Release()
 	run.Exits(4)
 	keptTheirs()

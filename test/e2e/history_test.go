@@ -61,5 +61,5 @@ func TestListAndReportSayWhoDidWhatAndHowEachNodeWent(t *testing.T) {
 	assert.Equal(t, []string{report.Nodes[0].Name}, r.Record().UpdatedNodes()[:1])
 	assert.Equal(t, upgrade.NodeUpgraded, report.Nodes[0].Ending)
 	assert.Regexp(t, `upgraded +cordon [\d.]+s, drain [\d.]+s, update`, r.Refit("report", "prod", "--id", first).Exits(0))
-	assert.Contains(t, r.Refit("report", "prod", "--id", first, "-o", "markdown").Exits(0), `| pause | oncall | INC-9 \| &lt;b&gt; |`)
+	assert.Contains(t, r.Refit("report", "prod", "--id", first, "-o", "markdown").Exits(0), `| pause | oncall | INC-9 \| \<b\> |`)
 }

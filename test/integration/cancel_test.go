@@ -37,7 +37,7 @@ func TestACancelAtAnyStepLeavesNothingBehind(t *testing.T) {
 		case untouched:
 			outdated = []string{"w1", "w2"}
 		case committed:
-			r.AwaitOutput(watch, "cancelling")
+			r.AwaitOutput(watch, "waits and drains stop")
 			trap.Release()
 		case inService:
 		case lastLook:
@@ -62,7 +62,7 @@ func TestACancelSeesTheControlPlaneCommandThroughAndStartsNoNode(t *testing.T) {
 	run := r.Upgrade()
 	commands.await()
 	r.Refit("cancel").Exits(0)
-	r.AwaitOutput(run, "cancelling")
+	r.AwaitOutput(run, "waits and drains stop")
 	commands.verdict <- true
 	assert.Contains(t, run.Exits(4), "the control plane is on v1.34.3")
 	assert.Empty(t, r.Record().Cordoned)
