@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,8 +20,7 @@ import (
 	"github.com/refit-project/refit/test/sandbox/sandboxtest"
 )
 
-// TestMain only records, because the histories that are being replaced may no longer replay. Each new one is
-// replayed as it is saved.
+// TestMain only records. Each new history is replayed as it is saved.
 func TestMain(m *testing.M) {
 	if err := flag.Set("test.run", "^TestRecord"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -80,6 +80,25 @@ func TestRecordAnUpgradeThatFails(t *testing.T) {
 	save(r, "cluster-failed", "WorkflowId = 'refit/prod'")
 	save(r, "node-broken", "WorkflowId = 'refit/prod/node/w1'")
 	save(r, "cleanup", "WorkflowType = 'CleanupCluster'")
+}
+
+func TestRecordAnUpgradeThatSkipsANodeAndContinuesAsNew(t *testing.T) {
+	r := rig.New(t, 3)
+	hold := r.HoldUpdates(0)
+	r.Start(rig.Config{})
+
+	run := r.Upgrade("--reason", "CHG-7")
+	hold.Await(1)
+	r.Refit("skip", "w3").Exits(0)
+	for range 11 { // past 20 MiB
+		r.Must(r.Worker.Dial().SignalWorkflow(t.Context(), "refit/prod", "", "padding", strings.Repeat("x", 1_950_000)))
+		r.Status()
+	}
+	hold.Release()
+	run.Exits(5)
+
+	save(r, "cluster-continuing", "WorkflowId = 'refit/prod' AND ExecutionStatus = 'ContinuedAsNew'")
+	save(r, "cluster-continued", "WorkflowId = 'refit/prod' AND ExecutionStatus = 'Completed'")
 }
 
 func TestRecordAScheduledUpgradeWithHooksGatesAndSilences(t *testing.T) {

@@ -1,6 +1,6 @@
 // Package histories replays what the built programs once recorded. An upgrade may be running when its worker is
 // replaced, so the workflows must still agree with these histories. If a change makes a replay fail, guard it
-// with workflow.GetVersion. `make histories` records them afresh, which gives up that check for older workers.
+// with workflow.GetVersion. `make histories` adds a set in the next numbered folder, and the earlier ones stay.
 package histories
 
 import (
@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,13 +29,22 @@ var recordings = []string{
 	"cluster-unattended", "node-gated",
 	"plan", "cleanup", "list-clusters",
 	"cluster-replaced", "node-replaced", "node-surged", "node-rolled-back", "adoption", "plan-adoption",
+	"cluster-staged", "cluster-platform", "cluster-continuing", "cluster-continued",
 }
 
-func pathOf(name string) string { return filepath.Join("testdata", name+".json.gz") }
+// latestSet is the number of the last folder in testdata.
+var latestSet = func() int {
+	sets, _ := os.ReadDir("testdata") // with none, the tests fail on the first file
+	return len(sets)
+}()
 
-func read(t *testing.T, name string) *history.History {
+func pathOf(set int, name string) string {
+	return filepath.Join("testdata", strconv.Itoa(set), name+".json.gz")
+}
+
+func read(t *testing.T, path string) *history.History {
 	t.Helper()
-	file, err := os.Open(pathOf(name))
+	file, err := os.Open(path)
 	require.NoError(t, err)
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
@@ -59,12 +69,17 @@ func replay(t *testing.T, recorded *history.History) error {
 
 func TestTheWorkflowsStillAgreeWithRecordedHistories(t *testing.T) {
 	for _, name := range recordings {
-		t.Run(name, func(t *testing.T) { assert.NoError(t, replay(t, read(t, name))) })
+		assert.FileExists(t, pathOf(latestSet, name))
+	}
+	paths, err := filepath.Glob(filepath.Join("testdata", "*", "*"))
+	require.NoError(t, err)
+	for _, path := range paths {
+		t.Run(path, func(t *testing.T) { assert.NoError(t, replay(t, read(t, path))) })
 	}
 }
 
 func TestAReplayNoticesAStepThatDiffers(t *testing.T) {
-	recorded := read(t, "node-upgraded")
+	recorded := read(t, pathOf(latestSet, "node-upgraded"))
 	for _, event := range recorded.GetEvents() {
 		if activity := event.GetActivityTaskScheduledEventAttributes().GetActivityType(); activity.GetName() == "Drain" {
 			activity.Name = "Evict"

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,9 +15,8 @@ import (
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/temporalproto"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 
+	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/rig"
 )
 
@@ -45,18 +43,21 @@ func save(r *rig.Rig, name, query string) {
 	_, err = zipper.Write(text)
 	r.Must(err)
 	r.Must(zipper.Close())
-	r.Must(os.WriteFile(pathOf(name), zipped.Bytes(), 0o644))
-	r.Must(replay(r.T, read(r.T, name)))
+	path := pathOf(latestSet+1, name)
+	r.Must(os.MkdirAll(filepath.Dir(path), 0o755))
+	r.Must(os.WriteFile(path, zipped.Bytes(), 0o644))
+	r.Must(replay(r.T, read(r.T, path)))
 }
 
 func fetch(r *rig.Rig, query string) *history.History {
 	r.T.Helper()
 	ctx := r.T.Context()
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: r.Worker.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	r.Must(err)
-	defer temporal.Close()
+	temporal := r.Worker.Dial()
 
-	var found *workflowservice.ListWorkflowExecutionsResponse
+	var (
+		found *workflowservice.ListWorkflowExecutionsResponse
+		err   error
+	)
 	r.Await("a closed workflow with "+query, func() bool {
 		found, err = temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query + " AND ExecutionStatus != 'Running'"})
 		r.Must(err)
@@ -84,8 +85,7 @@ func requireAnonymous(r *rig.Rig, text []byte) {
 	})
 	host, err := os.Hostname()
 	r.Must(err)
-	checkout := filepath.Dir(filepath.Dir(rig.Program("refit")))
-	for _, private := range []string{"@" + host, `"` + host + ":", checkout + "/", filepath.Clean(os.TempDir()) + "/"} {
+	for _, private := range []string{"@" + host, `"` + host + ":", checkout.Path() + "/", filepath.Clean(os.TempDir()) + "/"} {
 		require.False(r.T, bytes.Contains(readable, []byte(private)), "the history holds %q", private)
 	}
 }
