@@ -37,8 +37,8 @@ func (u *Upgrade) Status(ctx context.Context) (upgrade.Status, error) { return u
 var errNoAnswer = errors.New("no worker has answered for it")
 
 // outline is the status without the waits. The description is nil if the upgrade has ended.
-func (u *Upgrade) outline(ctx context.Context, timeout time.Duration) (status upgrade.Status, _ *workflowservice.DescribeWorkflowExecutionResponse, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (u *Upgrade) outline(caller context.Context, timeout time.Duration) (status upgrade.Status, _ *workflowservice.DescribeWorkflowExecutionResponse, err error) {
+	ctx, cancel := context.WithTimeout(caller, timeout)
 	defer cancel()
 	description, err := u.client.temporal.DescribeWorkflowExecution(ctx, u.workflowID(), "")
 	if err != nil {
@@ -53,10 +53,20 @@ func (u *Upgrade) outline(ctx context.Context, timeout time.Duration) (status up
 	if err == nil {
 		err = answer.Get(&status)
 	}
+	if err != nil && u.hasClosed(caller, info.GetExecution().GetRunId()) { // to answer for a closed run, a worker has to replay it whole
+		return u.outline(caller, timeout)
+	}
 	if err != nil {
 		return status, nil, fmt.Errorf("upgrade %s is open, and %w: is a refit-worker running on the task queue %q? (%w)", u.ID, errNoAnswer, u.client.taskQueue, err)
 	}
 	return status, description, nil
+}
+
+func (u *Upgrade) hasClosed(ctx context.Context, runID string) bool {
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	description, err := u.client.temporal.DescribeWorkflowExecution(ctx, u.workflowID(), runID)
+	return err == nil && description.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 }
 
 func (u *Upgrade) status(ctx context.Context, timeout time.Duration) (upgrade.Status, error) {

@@ -21,8 +21,15 @@ func (p *Provider) Draining(ctx context.Context, run upgrade.Run, stage upgrade.
 	var drains []provider.Draining
 	for _, pool := range upgrade.Where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() }) {
 		for _, node := range upgrade.Where(pool.nodes, draining) {
+			whole, err := s.Node(ctx, node.Name) // a list leaves out who wrote what, and when
+			if upgrade.CauseOf(err) == upgrade.NodeGone {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
 			// The budgets of OpenShift's own pods are what keeps etcd's quorum, and Ceph's.
-			drains = append(drains, provider.Draining{Node: node.Name, Since: drainBegan(node), Protected: upgrade.Patterns{ownPods}})
+			drains = append(drains, provider.Draining{Node: node.Name, Since: drainBegan(whole), Protected: upgrade.Patterns{ownPods}})
 		}
 	}
 	return drains, nil

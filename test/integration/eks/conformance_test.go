@@ -43,6 +43,6 @@ func TestTheProviderConforms(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c", "empty", "kube-proxy"}, p.Workers.Begun())
 	assert.Equal(t, wide, w.eks.Group("a").Config)
 	assert.Equal(t, wide, w.eks.Group("b").Config)
-	assert.Contains(t, w.Refit("report").Exits(0), "\nStages\n")
+	assert.Contains(t, w.Refit("report", "--id", w.List()[1].UpgradeID).Exits(0), "\nStages\n")
 	assert.GreaterOrEqual(t, w.Record().LowestReady["default/web"], 2)
 }
