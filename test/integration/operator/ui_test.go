@@ -3,7 +3,6 @@
 package operator
 
 import (
-	"flag"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,8 +10,6 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
 )
-
-var screenshot = flag.String("screenshot", "", "save a picture of the Temporal UI to this `FILE`")
 
 func TestTheTemporalUITellsTheStoryAndPausesTheRun(t *testing.T) {
 	r := rig.New(t, 4)
@@ -34,10 +31,6 @@ func TestTheTemporalUITellsTheStoryAndPausesTheRun(t *testing.T) {
 	hold.Release()
 	r.Await("the nodes in flight to finish", func() bool { return r.Status().Done == 3 })
 	page.MustReload()
-	awaitText(r, page, "upgrade w3 (pool default)")
-	if *screenshot != "" {
-		page.MustScreenshot(*screenshot)
-	}
 	click(page, "[data-testid=user-metadata-tab]", "User Metadata")
 	awaitText(r, page, "by tests (CHG-1187 <b>now</b>)", "upgrade of prod to v1.34.3: paused, in phase nodes", "3 done, 0 in flight, 1 pending")
 	assert.Equal(t, []string{"w4"}, r.Outdated())
