@@ -44,10 +44,10 @@ func (u *clusterUpgrade) keepDetails(ctx workflow.Context) {
 }
 
 func details(status upgrade.Status) string {
-	var text strings.Builder
+	var text string
 	paragraph := func(format, plain string) {
 		if plain != "" {
-			fmt.Fprintf(&text, format+"\n\n", upgrade.Markdown(plain))
+			text += fmt.Sprintf(format+"\n\n", upgrade.Markdown(plain))
 		}
 	}
 	list := func(title string, count int, item func(int) string) {
@@ -73,7 +73,7 @@ func details(status upgrade.Status) string {
 	list("Failed", len(status.Failed), func(i int) string { return status.Failed[i].Node })
 	list("Left alone", len(status.LeftAlone), func(i int) string { return status.LeftAlone[i].Node })
 	for _, event := range status.Events[max(0, len(status.Events)-detailedEvents):] {
-		fmt.Fprintf(&text, "- %s %s\n", event.Time.UTC().Format("15:04:05Z"), upgrade.Markdown(event.Text))
+		text += fmt.Sprintf("- %s %s\n", event.Time.UTC().Format("15:04:05Z"), upgrade.Markdown(event.Text))
 	}
-	return text.String()
+	return text
 }

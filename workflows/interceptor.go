@@ -55,6 +55,7 @@ func (i *inbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteW
 func (i *inbound) HandleSignal(_ workflow.Context, in *interceptor.HandleSignalInput) error {
 	var first, second json.RawMessage
 	_ = converter.GetDefaultDataConverter().FromPayloads(in.Arg, &first, &second) // a payload that is not JSON counts as none
+	//workflowcheck:ignore // it takes encoding/json to be random
 	i.inbox.signals = append(i.inbox.signals, upgrade.OrderOf(in.SignalName, first, second))
 	return nil
 }

@@ -117,7 +117,7 @@ func (r *reader) readNode(event *history.HistoryEvent) {
 			ending = upgrade.NodeUpgraded
 		}
 		turn := &r.Nodes[r.nodes[began]]
-		turn.EndedAt, turn.Ending, turn.Steps, turn.Notes = at, ending, result.Steps, append(result.Notes, notes...)
+		turn.EndedAt, turn.Ending, turn.Steps, turn.Notes = at, ending, result.Steps, slices.Concat(result.Notes, notes)
 		delete(r.nodes, began)
 	}
 	if child := event.GetStartChildWorkflowExecutionInitiatedEventAttributes(); child != nil {

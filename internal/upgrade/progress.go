@@ -67,10 +67,10 @@ func (s Status) TimeLeft(now time.Time) (left time.Duration, known bool) {
 		slots[i] = max(0, each-now.Sub(node.StartedAt))
 	}
 	slices.Sort(slots)
-	rounds, rest := time.Duration(s.Pending/window), s.Pending%window
-	left = slots[window-1] + rounds*each
+	rounds, rest := time.Duration(s.Pending/window)*each, s.Pending%window
+	left = slots[window-1] + rounds
 	if rest > 0 {
-		left = max(left, slots[rest-1]+(rounds+1)*each)
+		left = max(left, slots[rest-1]+rounds+each)
 	}
 	return left, true
 }

@@ -17,11 +17,11 @@ func TestTheTimeLeftIsThatOfTheSlotWhichEndsLast(t *testing.T) {
 		Phase: upgrade.PhaseNodes, Window: 2, NodeTime: upgrade.Duration(10 * time.Minute),
 		InFlight: []upgrade.NodeStatus{{StartedAt: now.Add(-time.Hour)}, {StartedAt: now.Add(-3 * time.Minute)}},
 	}
-	for pending, want := range []time.Duration{7, 10, 17, 20} {
+	for pending, want := range []float64{7, 10, 17, 20} {
 		status.Pending = pending
 		left, known := status.TimeLeft(now)
 		assert.True(t, known)
-		assert.Equal(t, want*time.Minute, left, "with %d pending", pending)
+		assert.InDelta(t, want, left.Minutes(), 0, "with %d pending", pending)
 	}
 	status.Paused = true
 	_, known := status.TimeLeft(now)

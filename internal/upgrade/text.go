@@ -48,7 +48,9 @@ func Markdown(text string) string { return markdownEscaper.Replace(text) }
 func Summary(text string) string {
 	for limit := 200; ; limit /= 2 {
 		summary := Markdown(clip(text, limit))
-		if encoded, _ := json.Marshal(summary); len(encoded) < 350 {
+		//workflowcheck:ignore // it takes encoding/json to be random
+		encoded, _ := json.Marshal(summary)
+		if len(encoded) < 350 {
 			return summary
 		}
 	}
