@@ -96,6 +96,9 @@ var rewordings = []struct {
 }
 
 func reword(err error) error {
+	if strings.HasSuffix(err.Error(), "cannot start any token") {
+		return fmt.Errorf("%w: indent with spaces and not tabs, and quote a value that begins with `, @ or %%", err)
+	}
 	complaints, ok := errors.AsType[*yaml.TypeError](err)
 	if !ok {
 		return err

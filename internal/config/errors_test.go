@@ -74,3 +74,8 @@ func TestAMissingFileIsNamed(t *testing.T) {
 	_, err := config.Load(filepath.Join(t.TempDir(), "nowhere.yaml"))
 	assert.ErrorContains(t, err, "nowhere.yaml")
 }
+
+func TestATabAsIndentationIsNamed(t *testing.T) {
+	_, err := load(t, "clusters:\n\tprod: {}\n")
+	require.ErrorContains(t, err, "line 2: found character that cannot start any token: indent with spaces")
+}
