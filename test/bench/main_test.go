@@ -69,7 +69,10 @@ func (r *bench) start(env ...string) {
 // upgrade times `refit upgrade` from its start to its exit.
 func (r *bench) upgrade(flags ...string) measurement {
 	r.B.Helper()
-	return r.measure("refit upgrade", func() { r.Upgrade(flags...).Exits(0) })
+	run := r.measure("refit upgrade", func() { r.Upgrade(flags...).Exits(0) })
+	status := r.Status()
+	r.B.Logf("by phase: %v; by step: %v", status.PhaseTimes, status.StepTimes)
+	return run
 }
 
 // upgradedAll checks the promises, and that each node was updated once.
