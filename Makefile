@@ -57,7 +57,7 @@ bench: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched etcd/.fetched)
 	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
 
 $(REFIT_TOOLS)/etcd/.fetched:
-	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" . && touch "$@"
+	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" tool && touch "$@"
 
 # Adds a set of histories for the replay tests.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)
@@ -68,7 +68,6 @@ lint: $(REFIT_TOOLS)/linters/.fetched
 	go tool workflowcheck -test=false ./workflows
 	$(REFIT_TOOLS)/linters/bin/golangci-lint run
 	cd test/capi && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
-	cd test/sandbox/etcd && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
 	$(REFIT_TOOLS)/linters/bin/docker-compose config --quiet
 
 tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/bin/etcd
@@ -84,7 +83,7 @@ $(REFIT_TOOLS)/kubernetes-%/.fetched:
 	@test/sandbox/build-kubernetes.sh $* "$(@D)" && touch "$@"
 
 $(REFIT_TOOLS)/tools/bin/etcd:
-	go build -C test/sandbox/etcd -ldflags=-s -o "$@" .
+	go build -C test/sandbox/etcd -ldflags=-s -o "$@" tool
 endif
 
 $(REFIT_TOOLS)/tools/.fetched:

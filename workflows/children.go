@@ -46,18 +46,36 @@ func (u *clusterUpgrade) startChild(ctx workflow.Context, job activities.NodeJob
 
 	childCtx, cancel := workflow.WithCancel(asChild(ctx, c.WorkflowID, nodeSummary(job)))
 	c.cancel, c.future = cancel, workflow.ExecuteChildWorkflow(childCtx, UpgradeNode, job)
-	workflow.Go(uncancellable(ctx), func(waitCtx workflow.Context) {
-		var result upgrade.NodeResult
-		err := c.future.Get(waitCtx, &result)
-		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-			_ = failed.Details(&result) // one that did not fail by itself has none
-		} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
-			_ = cancelled.Details(&result)
+}
+
+// collectChildren takes note of each child that closes, until it is stopped. It is one coroutine for
+// them all, because the SDK wakes every coroutine at every event, and with hundreds a replay takes minutes.
+func (u *clusterUpgrade) collectChildren(childCtx workflow.Context) (stop func()) {
+	var stopped bool
+	closed := func(c *child) bool { return c.future.IsReady() }
+	workflow.Go(uncancellable(childCtx), func(ctx workflow.Context) {
+		for workflow.Await(ctx, func() bool { return stopped || slices.ContainsFunc(u.children, closed) }) == nil && !stopped {
+			i := slices.IndexFunc(u.children, closed)
+			c := u.children[i]
+			var result upgrade.NodeResult
+			err := c.future.Get(ctx, &result)
+			if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+				_ = failed.Details(&result) // one that did not fail by itself has none
+			} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
+				_ = cancelled.Details(&result)
+			}
+			u.children = slices.Delete(u.children, i, i+1)
+			u.changes++
+			u.collect(childCtx, c, result, err)
 		}
-		u.children = slices.DeleteFunc(u.children, func(other *child) bool { return other == c })
-		u.changes++
-		u.collect(ctx, c, result, err)
 	})
+	return func() { stopped = true }
+}
+
+// childrenStarted reports whether Temporal has started every child. Each start takes the parent's lock, so hundreds
+// that are asked for at once only time each other out.
+func (u *clusterUpgrade) childrenStarted() bool {
+	return !slices.ContainsFunc(u.children, func(c *child) bool { return !c.future.GetChildWorkflowExecution().IsReady() })
 }
 
 // callBackWaiters tells the nodes in flight that the run has come to rest, so that none which still waits at a custom

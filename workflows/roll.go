@@ -36,6 +36,7 @@ func (u *clusterUpgrade) upgradeWorkers(ctx workflow.Context) error {
 // has changed, it asks the live cluster what may start now. It returns only once every child has closed.
 func (u *clusterUpgrade) rollNodes(ctx workflow.Context) error {
 	childCtx, stopChildren := workflow.WithCancel(ctx)
+	defer u.collectChildren(childCtx)()
 	err := u.keepWindowFull(ctx, childCtx)
 	stopChildren()
 	_ = workflow.Await(uncancellable(ctx), u.windowEmpty) // fails only when cancelled
@@ -130,7 +131,10 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 			u.startChild(childCtx, activities.NodeJob{Run: u.Run, Node: start, DecidedAt: next.DecidedAt, StartBy: u.Opening.Until, KnownAlerts: u.Found.Alerts})
 		}
 	}
-	return left + putOff, putOff > 0, nil
+	if putOff > 0 {
+		err = workflow.Await(ctx, u.childrenStarted)
+	}
+	return left + putOff, putOff > 0, err
 }
 
 func (u *clusterUpgrade) windowEmpty() bool { return len(u.children) == 0 }

@@ -1,6 +1,10 @@
+// This pins an etcd of the kind that Kubernetes ships with. With conda-forge's older one, the API server answers no
+// consistent list from its watch cache. It is a module of its own, to keep etcd out of refit's.
 module github.com/refit-project/refit/test/sandbox/etcd
 
 go 1.26.8
+
+tool go.etcd.io/etcd/server/v3
 
 require go.etcd.io/etcd/server/v3 v3.6.5
 
