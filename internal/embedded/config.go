@@ -49,6 +49,9 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.TimerProcessorMaxTimeShift.Key(): 100 * time.Millisecond,
 		// One page of the UI can spend the default of 10 list calls a second.
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
+		// An upgrade continues as new by itself, later than the defaults begin to warn of every event.
+		dynamicconfig.HistoryCountLimitWarn.Key(): 40_000,
+		dynamicconfig.HistorySizeLimitWarn.Key():  40 << 20,
 		// Tell a closed parent's children directly, however many, and not through a system workflow.
 		dynamicconfig.EnableParentClosePolicyWorker.Key(): false,
 	}
