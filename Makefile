@@ -5,9 +5,10 @@ export REFIT_TOOLS
 # The compiler, the linker and the linters spend about a third of their time collecting garbage otherwise.
 export GOGC ?= 300
 
-# Everything is built as a release is: static, and with no paths of this machine. One build cache then serves it all.
+# Everything is built as a release is: static, with no paths of this machine, and with no tables for a debugger, which
+# take long to compile and to link. Stack traces keep their names. One build cache then serves it all.
 export CGO_ENABLED := 0
-export GOFLAGS := $(sort $(GOFLAGS) -trimpath)
+export GOFLAGS := $(sort $(GOFLAGS) -trimpath -gcflags=all=-dwarf=false)
 
 KUBERNETES_VERSIONS := 1.33.4 1.34.3
 TOOLS := etcd=3.4.16 kubernetes-client=1.34.3 temporalio-cli=1.7.0
@@ -21,9 +22,8 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 	echo "fetching $(2)"; rm -rf "$(1)" && \
 	micromamba create --quiet --yes --prefix "$(1)" --override-channels --channel conda-forge $(2) && touch "$(1)/.fetched"
 
-.PHONY: build install dist demo test test-integration bench histories lint tools
+.PHONY: build install dist demo test test-integration bench histories lint tools integration-tools
 
-# Leaving out the debugger's tables halves the time to link. Stack traces keep their names.
 build:
 	go build -ldflags=-s -o bin/refit ./starter
 	go build -ldflags=-s -o bin/refit-worker ./worker
@@ -48,7 +48,7 @@ demo: build tools
 test: build tools
 	go test -count=1 -vet=off -parallel 4 -timeout 15m ./...
 
-test-integration: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched moto/.fetched hosts/.fetched monitoring/.fetched)
+test-integration: build integration-tools
 	go test -count=1 -vet=off -parallel 4 -timeout 30m -p 2 -tags integration ./test/integration/...
 
 # BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
@@ -71,6 +71,8 @@ lint: $(REFIT_TOOLS)/linters/.fetched
 	$(REFIT_TOOLS)/linters/bin/docker-compose config --quiet
 
 tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/bin/etcd
+
+integration-tools: tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched moto/.fetched hosts/.fetched monitoring/.fetched)
 
 ifneq ($(shell command -v micromamba),)
 $(REFIT_TOOLS)/kubernetes-%/.fetched:
