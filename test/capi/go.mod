@@ -46,7 +46,7 @@ require (
 	github.com/emicklei/go-restful/v3 v3.13.0 // indirect
 	github.com/felixge/httpsnoop v1.0.4 // indirect
 	github.com/fxamacker/cbor/v2 v2.9.1 // indirect
-	github.com/go-logr/logr v1.4.4 // indirect
+	github.com/go-logr/logr v1.4.3 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/go-openapi/jsonpointer v1.0.0 // indirect
 	github.com/go-openapi/jsonreference v1.0.0 // indirect
@@ -117,5 +117,6 @@ require (
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
-// Nearly everything imports logr. At the main module's version, the two builds share their cache.
-replace github.com/go-logr/logr => github.com/go-logr/logr v1.4.3
+// Nearly everything imports logr. At the main module's version, the two builds share their cache. A replace would not
+// do, because the cache goes by the version that is required.
+exclude github.com/go-logr/logr v1.4.4
