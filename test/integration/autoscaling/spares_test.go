@@ -52,20 +52,24 @@ func (w *world) spares() (ids []string) {
 	return ids
 }
 
+// releaseSpares gives each step a deadline of its own, as the workflow does.
 func (w *world) releaseSpares() {
 	w.Helper()
-	w.await(func(ctx context.Context) (string, error) {
-		if waitingFor, err := w.provider.StopReserving(ctx, w.run); waitingFor != "" || err != nil {
+	for range 10 {
+		var spares []upgrade.Spare
+		w.await(func(ctx context.Context) (waitingFor string, err error) {
+			if waitingFor, err = w.provider.StopReserving(ctx, w.run); waitingFor == "" && err == nil {
+				spares, err = w.provider.Spares(ctx, w.run)
+			}
 			return waitingFor, err
-		}
-		spares, err := w.provider.Spares(ctx, w.run)
-		if err != nil || len(spares) == 0 {
-			return "", err
+		})
+		if len(spares) == 0 {
+			return
 		}
 		w.withdraw(spares[0].ID)
 		w.await(func(ctx context.Context) (string, error) { return w.provider.Release(ctx, w.run, spares[0].ID) })
-		return "the other spares", nil
-	})
+	}
+	require.Fail(w, "spares are still listed after more releases than any test has spares")
 }
 
 func sparesOutliveARollAndAreNoSuccessors(w *world) {
