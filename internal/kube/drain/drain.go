@@ -6,10 +6,10 @@ package drain
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -126,7 +126,8 @@ func (d *Drain) toRemove(ctx context.Context) ([]corev1.Pod, *corev1.Node, error
 	}
 	list, errs := helper.GetPodsForDeletion(d.node)
 	if len(errs) > 0 {
-		return nil, nil, fmt.Errorf("listing the pods of %s: %w", d.node, errors.Join(errs...))
+		// kubectl words a failure to read a pod's DaemonSet as a refusal.
+		return nil, nil, fmt.Errorf("listing the pods of %s: %s", d.node, strings.TrimPrefix(errs[0].Error(), "cannot delete "))
 	}
 	pods, err := d.withoutDaemons(ctx, list.Pods())
 	if err == nil {
