@@ -47,6 +47,9 @@ A broken node keeps its cordon, and so still counts against maxUnavailable.`,
 
 // checkNode catches a mistyped name, which a signal has no way to answer.
 func checkNode(ctx context.Context, client *remote.Client, status upgrade.Status, node string) error {
+	if slices.ContainsFunc(status.InFlight, func(n upgrade.NodeStatus) bool { return n.Name == node && n.WorkflowID == "" }) {
+		return upgrade.Failf(upgrade.BadRequest, "%s cannot be skipped, because its platform is rolling it", node)
+	}
 	if slices.ContainsFunc(status.Failed, func(n upgrade.NodeNote) bool { return n.Node == node }) ||
 		slices.ContainsFunc(status.InFlight, func(n upgrade.NodeStatus) bool { return n.Name == node }) {
 		return nil

@@ -83,6 +83,8 @@ type clusterUpgrade struct {
 	Progress
 	request  upgrade.Request
 	children []*child
+	// rolling are the nodes that a platform has in flight. Status.Pending counts them too.
+	rolling upgrade.Rolling
 	// askedAt is when the calendar gave the Opening, and alarmAt when a timer will mark its end.
 	askedAt, alarmAt time.Time
 	firstGatesOpen   bool

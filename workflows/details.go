@@ -34,7 +34,7 @@ func (u *clusterUpgrade) keepDetails(ctx workflow.Context) {
 		waitingFor                     string
 	}
 	now := func() outline {
-		return outline{u.lastEvent(), u.Status.Done, u.Status.Pending, len(u.children), u.Status.Phase, u.Status.WaitingFor}
+		return outline{u.lastEvent(), u.Status.Done, u.Status.Pending, len(u.children) + len(u.rolling), u.Status.Phase, u.Status.WaitingFor}
 	}
 	for {
 		shown := now()

@@ -26,6 +26,8 @@ type fakeCluster struct {
 	features upgrade.Features
 	calendar *calendar.Calendar
 	stages   []upgrade.Stage
+	// moves are what each look at a stage's nodes finds, in order.
+	moves [][]upgrade.Move
 	// alert is what new alerts make a run wait for.
 	alert string
 
@@ -73,11 +75,17 @@ func (f *fakeCluster) do(c *call) any {
 		return f.alert
 	case "NextStage":
 		if len(f.stages) > 0 && f.stages[0].Phase == c.args[1] {
-			return activities.Staging{Next: &f.stages[0], Pending: len(f.stages)}
+			return activities.Staging{Next: &f.stages[0], Pending: f.platformPending()}
 		}
-		return activities.Staging{Pending: len(f.stages)}
+		return activities.Staging{Pending: f.platformPending()}
+	case "WatchStage", "LookAtStage":
+		var moves []upgrade.Move
+		if len(f.moves) > 0 {
+			moves, f.moves = f.moves[0], f.moves[1:]
+		}
+		return moves
 	case "SuspendStage":
-		return len(f.stages)
+		return f.platformPending()
 	case "FollowStage":
 		if f.stages[0].Suspendable && f.alert != "" {
 			return activities.Followed{Alerted: true}
@@ -101,6 +109,9 @@ func (f *fakeCluster) do(c *call) any {
 	}
 	return nil
 }
+
+// platformPending takes each stage to have three nodes.
+func (f *fakeCluster) platformPending() int { return 3 * len(f.stages) }
 
 func (f *fakeCluster) plan(run upgrade.Run) upgrade.Plan {
 	plan := upgrade.Plan{ControlPlane: f.provider.ControlPlaneTimeout > 0, Stages: f.stages, Findings: f.findings}

@@ -87,6 +87,11 @@ func (u *clusterUpgrade) status() upgrade.Status {
 	for _, c := range u.children {
 		status.InFlight = append(status.InFlight, c.NodeStatus)
 	}
+	for i, at := range u.rolling.Steps() {
+		turn := u.rolling[i]
+		status.InFlight = append(status.InFlight, upgrade.NodeStatus{Name: turn.Name, Pool: turn.Pool, Role: turn.Role, StartedAt: turn.StartedAt, Step: at.Step})
+	}
+	status.Pending = max(0, status.Pending-len(u.rolling))
 	for _, failure := range u.Failures {
 		status.Failed = append(status.Failed, failure.NodeNote)
 	}

@@ -59,6 +59,28 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	defer func() { u.Status.Stage = nil }()
 
 	steady := uncancellable(ctx)
+	stopWatching := u.watchNodes(steady, stage)
+	var pending int
+	if done, err = u.advance(ctx, stage); err == nil && !done {
+		err = workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, ctx.Err() != nil, stage).Get(steady, &pending)
+		err = doing("suspending "+stage.Name, err)
+	}
+	stopWatching()
+	switch {
+	case err != nil:
+		return false, err
+	case done:
+		u.event(ctx, "upgraded %s", stage.Name)
+		return true, nil
+	}
+	u.countRolled(stage, pending)
+	u.event(ctx, "suspended %s", stage.Name)
+	return false, ctx.Err()
+}
+
+// advance returns when the stage has ended, or has to be suspended.
+func (u *clusterUpgrade) advance(ctx workflow.Context, stage upgrade.Stage) (done bool, err error) {
+	steady := uncancellable(ctx)
 	followCtx, stop := workflow.WithCancel(steady)
 	answer := workflow.ExecuteActivity(patient(followCtx), acts.FollowStage, u.Run, u.Found.Alerts, stage)
 	if stage.Suspendable {
@@ -72,18 +94,7 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	for _, note := range followed.Notes {
 		u.event(ctx, "%s", note)
 	}
-	if err == nil && !followed.Alerted {
-		u.event(ctx, "upgraded %s", stage.Name)
-		return true, nil
-	}
-
-	var pending int
-	if err := workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, ctx.Err() != nil, stage).Get(steady, &pending); err != nil {
-		return false, doing("suspending "+stage.Name, err)
-	}
-	u.countRolled(stage, pending)
-	u.event(ctx, "suspended %s", stage.Name)
-	return false, ctx.Err()
+	return err == nil && !followed.Alerted, nil
 }
 
 // countRolled credits a stage with the machines that no longer need an update.

@@ -45,6 +45,8 @@ var activityPhrases = map[string]string{
 	"AwaitControlPlane":        "wait for the control plane to be on the target",
 	"NextStage":                "find the next stage",
 	"FollowStage":              "upgrade",
+	"WatchStage":               "watch the nodes of",
+	"LookAtStage":              "take a last look at the nodes of",
 	"SuspendStage":             "suspend",
 
 	"AwaitGates":             "wait for the custom gates",

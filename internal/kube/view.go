@@ -81,6 +81,12 @@ func (v *View) Nodes(ctx context.Context, topic feed.Topic) ([]*corev1.Node, err
 	return inNameOrder(nodes.In(topic)), nil
 }
 
+// AllNodes returns shallow copies of the nodes, in name order.
+func (v *View) AllNodes(ctx context.Context) ([]corev1.Node, error) {
+	shared, err := v.Nodes(ctx, AnyNode)
+	return values(shared), err
+}
+
 // Node returns nil if there is none.
 func (v *View) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	nodes, err := v.nodes.Read(ctx, v.dial)
@@ -122,8 +128,7 @@ func (v *View) Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inventor
 	if err != nil {
 		return upgrade.Inventory{}, nil, err
 	}
-	shared, err := v.Nodes(ctx, AnyNode)
-	nodes := values(shared)
+	nodes, err := v.AllNodes(ctx)
 	leaseOf := func(node string) *coordinationv1.Lease { return leases.Get(corev1.NamespaceNodeLease, node) }
 	return inventoryOf(run, server, nodes, leaseOf, pods), nodes, err
 }

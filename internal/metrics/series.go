@@ -120,7 +120,7 @@ func (s series) nodes(status upgrade.Status) {
 		s.gauge(nodes, float64(count), state)
 	}
 	s.gauge(drainTimeouts, float64(status.DrainTimeouts))
-	if len(status.InFlight) > 0 {
+	if len(status.InFlight) > 0 && status.Stage == nil { // EKS may cordon a whole group, for as long as it rolls
 		oldest := slices.MinFunc(status.InFlight, func(a, b upgrade.NodeStatus) int { return a.StartedAt.Compare(b.StartedAt) })
 		s.timestamp(oldestNode, oldest.StartedAt)
 	}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -23,6 +24,22 @@ type Delegated interface {
 	Staged
 	// Claim says which of the nodes are the platform's, by name. It changes nothing.
 	Claim(ctx context.Context, run upgrade.Run, nodes []corev1.Node) (map[string]upgrade.Claim, error)
+	// Rolling picks out the nodes that a stage has yet to finish with. It changes nothing, and is only for show.
+	Rolling(ctx context.Context, run upgrade.Run, stage upgrade.Stage, nodes []corev1.Node) ([]upgrade.NodeStep, error)
+}
+
+// ByCordon is Rolling for a platform that leaves no other sign of its work on a node.
+func ByCordon(run upgrade.Run, nodes []corev1.Node, inStage func(*corev1.Node) bool) (left []upgrade.NodeStep) {
+	for i := range nodes {
+		switch node := &nodes[i]; {
+		case !inStage(node) || kube.VersionOf(node).Satisfies(run.Target):
+		case node.Spec.Unschedulable:
+			left = append(left, upgrade.NodeStep{Node: node.Name, Step: "cordoned"})
+		default:
+			left = append(left, upgrade.NodeStep{Node: node.Name})
+		}
+	}
+	return left
 }
 
 // Platform is a Delegated that rolls the workers too, one pool to a stage. It heeds the run's filter of pools and roles.

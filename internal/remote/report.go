@@ -32,6 +32,8 @@ func (u *Upgrade) Report(ctx context.Context) (upgrade.Report, error) {
 			return upgrade.Report{}, fmt.Errorf("reading the history of upgrade %s: %w", u.ID, err)
 		}
 	}
+	r.endRolling(len(r.Status.InFlight) > 0 || r.Status.State() == upgrade.Unanswered)
+	slices.SortStableFunc(r.Nodes, func(a, b upgrade.NodeTurn) int { return a.StartedAt.Compare(b.StartedAt) })
 	r.noteWaived(r.Status.Findings)
 	if r.Status.PhaseTimes == nil {
 		r.countTurns()
@@ -67,11 +69,15 @@ type reader struct {
 	// nodes and stages find a turn by the event that began it.
 	nodes, stages map[int64]int
 	prechecks     map[int64]bool
+	// watches are the looks at the nodes of the latest stage, and rolling the turns that they have not seen end.
+	watches map[int64]bool
+	stage   upgrade.Stage
+	rolling upgrade.Rolling
 }
 
 // readRun returns the run that this one continued as, if any.
 func (r *reader) readRun(ctx context.Context, u *Upgrade, runID string) (next string, err error) {
-	r.nodes, r.stages, r.prechecks = map[int64]int{}, map[int64]int{}, map[int64]bool{}
+	r.nodes, r.stages, r.prechecks, r.watches = map[int64]int{}, map[int64]int{}, map[int64]bool{}, map[int64]bool{}
 	for events := u.history(ctx, runID); events.HasNext(); {
 		event, err := events.Next()
 		if err != nil {
@@ -80,6 +86,7 @@ func (r *reader) readRun(ctx context.Context, u *Upgrade, runID string) (next st
 		r.readOrder(event)
 		r.readNode(event)
 		r.readStage(event)
+		r.readMoves(event)
 		r.readPrecheck(event)
 		next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
 	}
@@ -135,24 +142,6 @@ func (r *reader) readNode(event *history.HistoryEvent) {
 		end(child.GetInitiatedEventId(), upgrade.NodeFailed, nil, "its workflow was terminated")
 	} else if child := event.GetStartChildWorkflowExecutionFailedEventAttributes(); child != nil {
 		end(child.GetInitiatedEventId(), upgrade.NodeFailed, nil, "its workflow could not be started")
-	}
-}
-
-func (r *reader) readStage(event *history.HistoryEvent) {
-	if activity := event.GetActivityTaskScheduledEventAttributes(); activity.GetActivityType().GetName() == "FollowStage" {
-		var (
-			skipped json.RawMessage
-			stage   upgrade.Stage
-		)
-		decode(activity.GetInput(), &skipped, &skipped, &stage)
-		turn := upgrade.StageTurn{Name: stage.Name, Span: upgrade.Span{StartedAt: event.GetEventTime().AsTime()}}
-		r.stages[event.GetEventId()], r.Stages = len(r.Stages), append(r.Stages, turn)
-	}
-	began := cmp.Or(
-		event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(),
-		event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId())
-	if i, found := r.stages[began]; found {
-		r.Stages[i].EndedAt = event.GetEventTime().AsTime()
 	}
 }
 

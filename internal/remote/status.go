@@ -79,7 +79,9 @@ func (u *Upgrade) status(ctx context.Context, timeout time.Duration) (upgrade.St
 	}
 	var details sync.WaitGroup
 	for i := range status.InFlight[:min(len(status.InFlight), detailedNodes)] {
-		details.Go(func() { u.detail(ctx, &status.InFlight[i]) })
+		if node := &status.InFlight[i]; node.WorkflowID != "" {
+			details.Go(func() { u.detail(ctx, node) })
+		}
 	}
 	details.Wait()
 	return status, nil
@@ -107,9 +109,9 @@ func waitOf(description *workflowservice.DescribeWorkflowExecutionResponse) upgr
 	for _, activity := range description.GetPendingActivities() {
 		var wait upgrade.Wait
 		decode(activity.GetHeartbeatDetails(), &wait)
-		failure := activity.GetLastFailure()
+		name, failure := activity.GetActivityType().GetName(), activity.GetLastFailure()
 		switch between := activity.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED; {
-		case activity.GetHeartbeatDetails() == nil && activity.GetActivityType().GetName() == "Notify":
+		case name == "WatchStage", name == "Notify" && activity.GetHeartbeatDetails() == nil: // the run does not wait for them
 		case failure.GetApplicationFailureInfo() != nil && (between || wait.WaitingFor == ""):
 			return upgrade.Wait{WaitingFor: "an error to pass: " + failure.GetMessage()}
 		case wait.WaitingFor != "":

@@ -37,7 +37,7 @@ func Status(w io.Writer, status upgrade.Status, now time.Time) {
 		fmt.Fprintln(w)
 		table(w, "NODE\tPOOL\tSTEP\tAGE\tSTATE", func(w io.Writer) {
 			capped(w, status.InFlight, func(node upgrade.NodeStatus) {
-				Printf(w, "%s\t%s\t%s\t%s\t%s", node.Name, node.Pool, cmp.Or(node.Step, "starting"), elapsed(node.StartedAt, now), waiting(node.Wait))
+				Printf(w, "%s\t%s\t%s\t%s\t%s", node.Name, cmp.Or(node.Pool, string(node.Role)), cmp.Or(node.Step, "starting"), elapsed(node.StartedAt, now), waiting(node.Wait))
 			})
 		})
 	}

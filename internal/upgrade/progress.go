@@ -53,10 +53,15 @@ func (p *Pools) named(name string) *PoolProgress {
 }
 
 // TimeLeft estimates how long the remaining nodes will take, if each takes as long as the latest did.
-// There is none until refit has itself taken a node through, or while the run is at rest.
+// There is none until a node is through, or while the run is at rest.
 func (s Status) TimeLeft(now time.Time) (left time.Duration, known bool) {
-	each := s.NodeTime.Std()
-	if each == 0 || s.Pending+len(s.InFlight) == 0 || s.State() != Running || s.Stage != nil {
+	each, nodes := s.NodeTime.Std(), s.Pending+len(s.InFlight)
+	switch {
+	case nodes == 0 || s.State() != Running:
+		return 0, false
+	case s.Stage != nil:
+		return time.Duration(nodes) * s.Pace.Std(), s.Pace > 0
+	case each == 0:
 		return 0, false
 	}
 	window := max(1, s.Window, len(s.InFlight))

@@ -67,6 +67,6 @@ const (
 	NodeUpgraded  Ending = "upgraded"
 	NodeFailed    Ending = "failed"
 	NodeGivenBack Ending = "given-back"
-	// NodeUnknown means that the run was terminated first.
+	// NodeUnknown means that the run was terminated first, or a platform's stage failed or outran refit's watch.
 	NodeUnknown Ending = "unknown"
 )

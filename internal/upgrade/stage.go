@@ -14,10 +14,20 @@ type Stage struct {
 	MaxUnavailable int    `json:"maxUnavailable,omitempty"`
 	// Node is set if the stage works on one control-plane node.
 	Node string `json:"node,omitempty"`
+	// RollsNodes means that the platform takes nodes through it, which refit can watch.
+	RollsNodes bool `json:"rollsNodes,omitempty"`
 	// Suspendable means that a pause, a cancel, an alert or a window's end can stop it midway.
 	Suspendable bool `json:"suspendable,omitempty"`
 	// Begun means that it is under way or was tried before, so that what it has disturbed must not keep it waiting.
 	Begun bool `json:"begun,omitempty"`
+}
+
+// Role is that of the nodes which the stage rolls.
+func (s Stage) Role() Role {
+	if s.Phase == PhaseControlPlane {
+		return ControlPlane
+	}
+	return Worker
 }
 
 // Stopping says what a pause or a cancel can do while the stage is under way.

@@ -38,6 +38,8 @@ type Status struct {
 	// Window is how many workers may be in flight, and NodeTime a moving average of how long a node takes.
 	Window   int      `json:"window,omitempty"`
 	NodeTime Duration `json:"nodeTime,omitempty"`
+	// Pace is the mean time from one worker's end to the next's, in the pool that a platform rolled last.
+	Pace Duration `json:"pace,omitempty"`
 	// Failed nodes did not get through this run.
 	Failed []NodeNote `json:"failed,omitempty"`
 	// Broken nodes keep a mark, and any cordon, after the run. The next run takes them first.
@@ -132,12 +134,12 @@ type Wait struct {
 	Waited     Duration `json:"waited,omitempty"`
 }
 
-// NodeStatus is a node in flight. Its own workflow's query "status" fills in the step.
+// NodeStatus is a node in flight. Its own workflow's query "status" fills in the step. One that a platform rolls has no workflow.
 type NodeStatus struct {
 	Name       string    `json:"name"`
 	Pool       string    `json:"pool"`
 	Role       Role      `json:"role"`
-	WorkflowID string    `json:"workflowId"`
+	WorkflowID string    `json:"workflowId,omitempty"`
 	StartedAt  time.Time `json:"startedAt"`
 	Step       string    `json:"step,omitempty"`
 	Wait

@@ -29,13 +29,13 @@ func readBalancers(ctx context.Context, clients *aws.Clients, kind Kind) ([]*Res
 	}
 	var err error
 	if kind == ClassicBalancer {
-		err = eachPage(ctx, elb.NewDescribeLoadBalancersPaginator(clients.ELB, nil), func(page *elb.DescribeLoadBalancersOutput) {
+		err = aws.EachPage(ctx, elb.NewDescribeLoadBalancersPaginator(clients.ELB, nil), func(page *elb.DescribeLoadBalancersOutput) {
 			for _, balancer := range page.LoadBalancerDescriptions {
 				add(balancer.LoadBalancerName, balancer.SecurityGroups)
 			}
 		})
 	} else {
-		err = eachPage(ctx, elbv2.NewDescribeLoadBalancersPaginator(clients.ELBv2, nil), func(page *elbv2.DescribeLoadBalancersOutput) {
+		err = aws.EachPage(ctx, elbv2.NewDescribeLoadBalancersPaginator(clients.ELBv2, nil), func(page *elbv2.DescribeLoadBalancersOutput) {
 			for _, balancer := range page.LoadBalancers {
 				add(balancer.LoadBalancerArn, balancer.SecurityGroups)
 			}

@@ -7,6 +7,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/refit-project/refit/internal/aws"
 )
 
 func readEC2(ctx context.Context, client *ec2.Client, kind Kind, filter string, values []string) (found []*Resource, err error) {
@@ -22,7 +24,7 @@ func readEC2(ctx context.Context, client *ec2.Client, kind Kind, filter string, 
 	switch kind {
 	case Instance:
 		pages := ec2.NewDescribeInstancesPaginator(client, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
 			for _, reservation := range page.Reservations {
 				for _, instance := range reservation.Instances {
 					if alive(instance) {
@@ -33,7 +35,7 @@ func readEC2(ctx context.Context, client *ec2.Client, kind Kind, filter string, 
 		})
 	case Volume:
 		pages := ec2.NewDescribeVolumesPaginator(client, &ec2.DescribeVolumesInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeVolumesOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeVolumesOutput) {
 			for _, volume := range page.Volumes {
 				if volume.State != types.VolumeStateDeleting && volume.State != types.VolumeStateDeleted {
 					add(volume.VolumeId, volume.Tags).Volume = &volume
@@ -42,35 +44,35 @@ func readEC2(ctx context.Context, client *ec2.Client, kind Kind, filter string, 
 		})
 	case SecurityGroup:
 		pages := ec2.NewDescribeSecurityGroupsPaginator(client, &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
 			for _, group := range page.SecurityGroups {
 				add(group.GroupId, group.Tags).SecurityGroup = &group
 			}
 		})
 	case Subnet:
 		pages := ec2.NewDescribeSubnetsPaginator(client, &ec2.DescribeSubnetsInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
 			for _, subnet := range page.Subnets {
 				add(subnet.SubnetId, subnet.Tags).use(VPC, subnet.VpcId)
 			}
 		})
 	case RouteTable: // their pages hold at most 100
 		pages := ec2.NewDescribeRouteTablesPaginator(client, &ec2.DescribeRouteTablesInput{Filters: filters, MaxResults: sdk.Int32(100)})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) {
 			for _, table := range page.RouteTables {
 				add(table.RouteTableId, table.Tags)
 			}
 		})
 	case VPC:
 		pages := ec2.NewDescribeVpcsPaginator(client, &ec2.DescribeVpcsInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
 			for _, vpc := range page.Vpcs {
 				add(vpc.VpcId, vpc.Tags).use(DHCPOptions, vpc.DhcpOptionsId)
 			}
 		})
 	case Gateway:
 		pages := ec2.NewDescribeInternetGatewaysPaginator(client, &ec2.DescribeInternetGatewaysInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeInternetGatewaysOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeInternetGatewaysOutput) {
 			for _, gateway := range page.InternetGateways {
 				r := add(gateway.InternetGatewayId, gateway.Tags)
 				for _, attachment := range gateway.Attachments {
@@ -80,7 +82,7 @@ func readEC2(ctx context.Context, client *ec2.Client, kind Kind, filter string, 
 		})
 	case DHCPOptions:
 		pages := ec2.NewDescribeDhcpOptionsPaginator(client, &ec2.DescribeDhcpOptionsInput{Filters: filters, MaxResults: size})
-		err = eachPage(ctx, pages, func(page *ec2.DescribeDhcpOptionsOutput) {
+		err = aws.EachPage(ctx, pages, func(page *ec2.DescribeDhcpOptionsOutput) {
 			for _, options := range page.DhcpOptions {
 				add(options.DhcpOptionsId, options.Tags)
 			}

@@ -36,7 +36,7 @@ func readGroupsWhere(ctx context.Context, clients *aws.Clients, filter string, v
 func readGroups(ctx context.Context, clients *aws.Clients, input *autoscaling.DescribeAutoScalingGroupsInput) ([]*Resource, error) {
 	var found []*Resource
 	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(clients.AutoScaling, input)
-	err := eachPage(ctx, pages, func(page *autoscaling.DescribeAutoScalingGroupsOutput) {
+	err := aws.EachPage(ctx, pages, func(page *autoscaling.DescribeAutoScalingGroupsOutput) {
 		for _, group := range page.AutoScalingGroups {
 			if sdk.ToString(group.Status) != "" { // only a group that is being deleted has one
 				continue

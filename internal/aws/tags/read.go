@@ -60,20 +60,3 @@ func readWhere(ctx context.Context, clients *aws.Clients, kind Kind, filter stri
 	}
 	return all, nil
 }
-
-// pager is any of the SDK's paginators.
-type pager[Page, Options any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Options)) (Page, error)
-}
-
-func eachPage[Page, Options any](ctx context.Context, pages pager[Page, Options], visit func(Page)) error {
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		visit(page)
-	}
-	return nil
-}

@@ -6,22 +6,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/refit-project/refit/internal/aws"
 )
 
 func (p *Provider) warmPool(ctx context.Context, g *group) ([]types.Instance, error) {
 	if g.described.WarmPoolConfiguration == nil {
 		return nil, nil
 	}
-	var warm []types.Instance
-	query := &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &g.name}
-	for pages := autoscaling.NewDescribeWarmPoolPaginator(p.aws.AutoScaling, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, explain("reading the warm pool of group "+g.name, err)
-		}
-		warm = append(warm, page.Instances...)
-	}
-	return warm, nil
+	pages := autoscaling.NewDescribeWarmPoolPaginator(p.aws.AutoScaling, &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &g.name})
+	warm, err := aws.AllItems(ctx, pages, func(page *autoscaling.DescribeWarmPoolOutput) []types.Instance { return page.Instances })
+	return warm, explain("reading the warm pool of group "+g.name, err)
 }
 
 func (g *group) warmWhere(wanted func(*instance) bool) []string {

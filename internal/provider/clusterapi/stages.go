@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -24,7 +26,8 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 		return nil, err
 	}
 	return []upgrade.Stage{{
-		ID: "control-plane", Name: "the control plane", Phase: upgrade.PhaseControlPlane, Timeout: p.config.ControlPlaneTimeout, Begun: begun,
+		ID: "control-plane", Name: "the control plane", Phase: upgrade.PhaseControlPlane, Timeout: p.config.ControlPlaneTimeout,
+		RollsNodes: true, Begun: begun,
 	}}, nil
 }
 
@@ -61,4 +64,9 @@ func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.No
 		}
 	}
 	return claims, nil
+}
+
+// Rolling implements provider.Delegated.
+func (*Provider) Rolling(_ context.Context, run upgrade.Run, _ upgrade.Stage, nodes []corev1.Node) ([]upgrade.NodeStep, error) {
+	return provider.ByCordon(run, nodes, func(node *corev1.Node) bool { return kube.RoleOf(node) == upgrade.ControlPlane }), nil
 }

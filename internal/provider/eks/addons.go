@@ -10,12 +10,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 func (p *Provider) addOnNames(ctx context.Context) ([]string, error) {
 	pages := eks.NewListAddonsPaginator(p.api, &eks.ListAddonsInput{ClusterName: &p.name})
-	names, err := everyPage(ctx, pages, func(page *eks.ListAddonsOutput) []string { return page.Addons })
+	names, err := aws.AllItems(ctx, pages, func(page *eks.ListAddonsOutput) []string { return page.Addons })
 	slices.Sort(names)
 	return names, explain("listing add-ons", err)
 }
@@ -82,7 +83,7 @@ type offer struct {
 
 func (p *Provider) offersOf(ctx context.Context, addOn, minor string) ([]offer, error) {
 	pages := eks.NewDescribeAddonVersionsPaginator(p.api, &eks.DescribeAddonVersionsInput{AddonName: &addOn, KubernetesVersion: &minor})
-	return everyPage(ctx, pages, func(page *eks.DescribeAddonVersionsOutput) (offers []offer) {
+	return aws.AllItems(ctx, pages, func(page *eks.DescribeAddonVersionsOutput) (offers []offer) {
 		for _, info := range page.Addons {
 			for _, v := range info.AddonVersions {
 				for _, suits := range v.Compatibilities {

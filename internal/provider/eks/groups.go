@@ -10,12 +10,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 func (p *Provider) groupNames(ctx context.Context) ([]string, error) {
 	pages := eks.NewListNodegroupsPaginator(p.api, &eks.ListNodegroupsInput{ClusterName: &p.name})
-	names, err := everyPage(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+	names, err := aws.AllItems(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
 	slices.Sort(names)
 	return names, explain("listing node groups", err)
 }

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -59,6 +59,11 @@ func notHandled(run upgrade.Run, labels map[string]string) string {
 	return ""
 }
 
+// Rolling implements provider.Delegated. EKS itself does not say how far a roll has got.
+func (*Provider) Rolling(_ context.Context, run upgrade.Run, stage upgrade.Stage, nodes []corev1.Node) ([]upgrade.NodeStep, error) {
+	return provider.ByCordon(run, nodes, func(node *corev1.Node) bool { return node.Labels[labelGroup] == stage.Pool }), nil
+}
+
 func (p *Provider) nodesOf(ctx context.Context, group string) ([]corev1.Node, error) {
 	cluster, err := p.source.Connect()
 	if err != nil {
@@ -69,26 +74,4 @@ func (p *Provider) nodesOf(ctx context.Context, group string) ([]corev1.Node, er
 		return nil, fmt.Errorf("listing the nodes of node group %s: %w", group, err)
 	}
 	return list.Items, nil
-}
-
-// progress says how far a roll has got, which EKS does not. The roll does not depend on the answer, so neither does the wait.
-func (p *Provider) progress(ctx context.Context, run upgrade.Run, group string) string {
-	nodes, err := p.nodesOf(ctx, group)
-	if err != nil {
-		return " (" + err.Error() + ")"
-	}
-	var outdated int
-	var cordoned []string
-	for i := range nodes {
-		if !kube.VersionOf(&nodes[i]).Satisfies(run.Target) {
-			outdated++
-		}
-		if nodes[i].Spec.Unschedulable {
-			cordoned = append(cordoned, nodes[i].Name)
-		}
-	}
-	if len(cordoned) == 0 {
-		return fmt.Sprintf(" (%s to go)", upgrade.Count(outdated, "node"))
-	}
-	return fmt.Sprintf(" (%s to go; cordoned: %s)", upgrade.Count(outdated, "node"), upgrade.List(cordoned))
 }

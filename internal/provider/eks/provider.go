@@ -56,20 +56,3 @@ func versionOf(text *string) upgrade.Version {
 	version, _ := upgrade.ParseTarget(sdk.ToString(text))
 	return version
 }
-
-// pager is any of the SDK's paginators.
-type pager[Page any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*eks.Options)) (Page, error)
-}
-
-func everyPage[Page, Item any](ctx context.Context, pages pager[Page], itemsOf func(Page) []Item) (items []Item, err error) {
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, itemsOf(page)...)
-	}
-	return items, nil
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -25,7 +26,7 @@ func (p *Provider) checkControlPlane(ctx context.Context, r *report, run upgrade
 		return nil
 	}
 	pages := eks.NewDescribeClusterVersionsPaginator(p.api, &eks.DescribeClusterVersionsInput{})
-	offered, err := everyPage(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
+	offered, err := aws.AllItems(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
 		return page.ClusterVersions
 	})
 	if err != nil {
@@ -51,7 +52,7 @@ func (p *Provider) checkControlPlane(ctx context.Context, r *report, run upgrade
 func (p *Provider) checkInsights(ctx context.Context, r *report, run upgrade.Run) error {
 	filter := &types.InsightsFilter{Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{run.Target.MajorMinor()}}
 	pages := eks.NewListInsightsPaginator(p.api, &eks.ListInsightsInput{ClusterName: &p.name, Filter: filter})
-	insights, err := everyPage(ctx, pages, func(page *eks.ListInsightsOutput) []types.InsightSummary { return page.Insights })
+	insights, err := aws.AllItems(ctx, pages, func(page *eks.ListInsightsOutput) []types.InsightSummary { return page.Insights })
 	for _, insight := range insights {
 		state, name := insight.InsightStatus, sdk.ToString(insight.Name)
 		if state == nil || state.Status == types.InsightStatusValuePassing {

@@ -19,7 +19,7 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) (stages []upgrad
 }
 
 func (p *Provider) stageOf(part *part) upgrade.Stage {
-	stage := upgrade.Stage{ID: part.id(), Name: part.name(), Pool: part.group, Begun: part.begun()}
+	stage := upgrade.Stage{ID: part.id(), Name: part.name(), Pool: part.group, RollsNodes: part.group != "", Begun: part.begun()}
 	switch timeouts := p.config.Timeouts; {
 	case part.group != "":
 		stage.Phase, stage.Timeout = upgrade.PhaseNodes, timeouts.NodeGroup
@@ -47,8 +47,6 @@ func (p *Provider) Advance(ctx context.Context, run upgrade.Run, stage upgrade.S
 	switch busy := part.busy(); {
 	case ours && last.failed(): // whatever the part's status says
 		return "", last.failure()
-	case part.begun() && part.group != "":
-		return busy + p.progress(ctx, run, part.group), nil
 	case busy != "":
 		return busy, nil
 	case !part.left():

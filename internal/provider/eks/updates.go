@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -66,7 +67,7 @@ func (h history) latest(matches func(update) bool) *update {
 // updatesOf is read before the subject itself, which is then at least as new as any update that has ended.
 func (p *Provider) updatesOf(ctx context.Context, s subject) (history, error) {
 	query := &eks.ListUpdatesInput{Name: &p.name, NodegroupName: optional(s.group), AddonName: optional(s.addOn)}
-	ids, err := everyPage(ctx, eks.NewListUpdatesPaginator(p.api, query), func(page *eks.ListUpdatesOutput) []string { return page.UpdateIds })
+	ids, err := aws.AllItems(ctx, eks.NewListUpdatesPaginator(p.api, query), func(page *eks.ListUpdatesOutput) []string { return page.UpdateIds })
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func (p *Provider) Draining(ctx context.Context, run upgrade.Run, stage upgrade.
 		return nil, err
 	}
 	var drains []provider.Draining
-	for _, pool := range upgrade.Where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() }) {
+	for _, pool := range s.poolsOf(stage) {
 		for _, node := range upgrade.Where(pool.nodes, draining) {
 			whole, err := s.Node(ctx, node.Name) // a list leaves out who wrote what, and when
 			if upgrade.CauseOf(err) == upgrade.NodeGone {

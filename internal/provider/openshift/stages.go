@@ -3,6 +3,7 @@ package openshift
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,6 +49,31 @@ func (p *Provider) Claim(ctx context.Context, run upgrade.Run, nodes []corev1.No
 	return claims, nil
 }
 
+// Rolling implements provider.Delegated.
+func (p *Provider) Rolling(ctx context.Context, run upgrade.Run, stage upgrade.Stage, nodes []corev1.Node) (left []upgrade.NodeStep, err error) {
+	s, err := p.lookAtPools(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	s.assign(nodes)
+	for _, pool := range s.poolsOf(stage) {
+		for _, node := range pool.outdated(s.target) {
+			left = append(left, upgrade.NodeStep{Node: node.Name, Step: stepOf(node)})
+		}
+	}
+	return left, nil
+}
+
+func stepOf(node *corev1.Node) string {
+	switch {
+	case !inFlight(node):
+		return ""
+	case strings.HasSuffix(node.Annotations[lastAppliedDrain], "-"+node.Annotations[desiredConfig]): // drain-CONFIG, and then uncordon-CONFIG
+		return "update"
+	}
+	return "drain"
+}
+
 // Stages are the control plane, and then each worker pool.
 func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error) {
 	s, err := p.look(ctx, run)
@@ -58,7 +84,7 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 	if !s.controlPlaneDone() {
 		stages = append(stages, upgrade.Stage{
 			ID: "control-plane", Name: "the control plane", Phase: upgrade.PhaseControlPlane,
-			Timeout: p.config.ControlPlaneTimeout, Begun: s.version.heading() == s.target,
+			Timeout: p.config.ControlPlaneTimeout, RollsNodes: true, Begun: s.version.heading() == s.target,
 		})
 	}
 	// A pool with nodes in flight goes first, because those use up the budget that the others would wait for.
@@ -66,8 +92,8 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 	for _, pool := range s.workerPoolsLeft() {
 		stage := upgrade.Stage{
 			ID: "pool/" + pool.Name, Name: "pool " + pool.Name, Phase: upgrade.PhaseNodes, Pool: pool.Name,
-			Timeout:     upgrade.Duration(len(pool.outdated(s.target))) * (run.Policy.Drain.Timeout + run.Policy.ReadyTimeout),
-			Suspendable: true, Begun: slices.ContainsFunc(pool.nodes, inFlight),
+			Timeout:    upgrade.Duration(len(pool.outdated(s.target))) * (run.Policy.Drain.Timeout + run.Policy.ReadyTimeout),
+			RollsNodes: true, Suspendable: true, Begun: slices.ContainsFunc(pool.nodes, inFlight),
 		}
 		if stage.Begun {
 			begun = append(begun, stage)

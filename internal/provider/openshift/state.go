@@ -111,6 +111,10 @@ func (s *state) pool(name string) (*pool, error) {
 	return nil, upgrade.Failf(upgrade.UpdateFailed, "the MachineConfigPool %s no longer exists", name)
 }
 
+func (s *state) poolsOf(stage upgrade.Stage) []*pool {
+	return upgrade.Where(s.pools, func(p *pool) bool { return p.Name == stage.Pool || stage.Pool == "" && p.controlPlane() })
+}
+
 // workerPoolsLeft are those that the run has yet to roll.
 func (s *state) workerPoolsLeft() []*pool {
 	return upgrade.Where(s.pools, func(p *pool) bool {

@@ -47,14 +47,21 @@ func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 	c.AwaitOutput(run, "upgrading the control plane")
 
 	waitsFor("the drain of m1 waits for pod openshift-etcd/guard: The disruption budget guard needs 1")
+	c.AwaitOutput(run, "m1: started by the platform")
 	assert.Contains(t, c.Field(openshift.MachineSet, "worker-refit", "spec.template.spec.providerSpec"), `"pool":"worker"`)
 	c.Must(c.Client.PolicyV1().PodDisruptionBudgets(shut.Namespace).Delete(t.Context(), shut.Name, metav1.DeleteOptions{}))
 
 	waitsFor("the drain of x1 waits for pod default/db-")
+	c.AwaitOutput(run, "x1: started by the platform (pool worker)")
+	c.Await("x1 alone to be in its drain", func() bool {
+		inFlight := c.Status().InFlight
+		return len(inFlight) == 1 && inFlight[0].Name == "x1" && inFlight[0].Step == "drain"
+	})
 	assert.Equal(t, 1, c.ReadyPods("db"), "explained, and not yet escalated")
 	c.SetConditions(openshift.Operator, "ingress", openshift.Condition("Available", "True", ""), openshift.Condition("Degraded", "True", "no routers\nare ready"))
 
 	output := run.Exits(1)
+	assert.Contains(t, output, "m1: upgraded (1 done")
 	assert.Regexp(t, `deleted pod default/db-\S+, which could not be evicted for 20s`, output)
 	assert.Contains(t, c.Status().Reason, "post-check: gave up after 3s of waiting for OpenShift to be healthy: operator ingress is degraded: no routers are ready")
 	record := c.Record()
@@ -80,6 +87,7 @@ func TestADrainThatNothingFreesFailsTheRunAndLeavesAHoldThatACleanupKeeps(t *tes
 
 	output := c.Refit("upgrade", rig.Name, "--to", openshift.Patch, "--yes", "--skip-check", "pdb-impossible").Exits(1)
 	assert.Regexp(t, `gave up on the drain of w1 after 3s of waiting for pod default/db-\S+: The disruption budget db needs 1`, c.Status().Reason)
+	assert.Regexp(t, `\nw1 +worker +.* - +unknown`, c.Refit("report").Exits(0))
 	const hold = "pool worker stays paused, with 2 nodes to roll: finish with `refit upgrade prod --to 4.20.8 --yes`"
 	assert.Contains(t, output, hold)
 	assert.Contains(t, c.Refit("cleanup", rig.Name).Exits(0), hold)
