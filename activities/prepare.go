@@ -51,7 +51,7 @@ func (c *Cluster) aim(run *upgrade.Run) error {
 	case versioning == upgrade.MinorVersions:
 		run.Target = target.WithAnyPatch()
 	case target.AnyPatch:
-		return fmt.Errorf("the target %s has no patch number, and this cluster's provider does not pick one: write all three numbers", target)
+		return fmt.Errorf("the target %s has no patch number: write all three numbers, or on EKS give the worker's config that provider, which picks the patch", target)
 	case versioning == upgrade.OwnVersions:
 		run.Target, run.Release = upgrade.Version{}, target
 	}

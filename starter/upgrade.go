@@ -66,7 +66,7 @@ func (a *app) start(ctx context.Context, client *remote.Client, request upgrade.
 	if err != nil {
 		return err
 	}
-	if plan.Blocked() && plan.StartDeadline == 0 {
+	if plan = plan.ToStart(); plan.Blocked() && plan.StartDeadline == 0 {
 		return a.refuse(upgrade.Status{Cluster: plan.Cluster, Version: plan.To, Findings: plan.Findings}, func(w io.Writer) { terminal.Plan(w, plan) })
 	}
 	terminal.Plan(a.stderr, plan)

@@ -64,11 +64,7 @@ func (u *clusterUpgrade) precheck(ctx workflow.Context) error {
 }
 
 func (u *clusterUpgrade) judge(plan upgrade.Plan) error {
-	for i := range plan.Findings {
-		if plan.Findings[i].Check == upgrade.CheckProvider { // a plan can do without one, but an upgrade cannot
-			plan.Findings[i].Severity = upgrade.Blocker
-		}
-	}
+	plan = plan.ToStart()
 	if u.Status.Findings = plan.Findings; plan.Blocked() {
 		return errBlocked
 	}

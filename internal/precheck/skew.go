@@ -76,7 +76,7 @@ func kubeletsAhead(v *view) []upgrade.Finding {
 func kubeletsBehind(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	target := v.run.Target
-	if newest := v.newestAPIServer(); len(v.pending) > 0 && newest.Minor-target.Minor > maxKubeletLag {
+	if newest := v.newestAPIServer(); len(v.pending) > 0 && newest.Major == target.Major && newest.Minor-target.Minor > maxKubeletLag {
 		findings = append(findings, upgrade.CheckVersionSkew.Block(
 			fmt.Sprintf("the target %s is more than %d minors behind an API server on %s", target, maxKubeletLag, newest),
 			fmt.Sprintf("choose %d.%d or later", newest.Major, newest.Minor-maxKubeletLag)))

@@ -29,7 +29,8 @@ func skippedMinor(v *view) []upgrade.Finding {
 	switch {
 	case from.Major != to.Major:
 		return []upgrade.Finding{upgrade.CheckSkippedMinor.Block(
-			fmt.Sprintf("the cluster runs %s, and %s is another major version", from, to), "check the target")}
+			fmt.Sprintf("the cluster runs %s, and %s is another major version", from, to),
+			"check the target; for a release of OpenShift, give the worker's config that provider")}
 	case to.Minor > from.Minor+1:
 		return []upgrade.Finding{upgrade.CheckSkippedMinor.Block(
 			fmt.Sprintf("going from %s to %s skips a minor version; the path is %s", from, to, hops(from, to)),

@@ -61,10 +61,7 @@ func verdict(w io.Writer, plan upgrade.Plan) {
 		work = append(work, "the control plane")
 	}
 	if nodes := plan.NodesToUpdate(); nodes > 0 {
-		work = append(work, fmt.Sprintf("%s, with at most %s out of service", upgrade.Count(nodes, "node"), upgrade.Count(plan.MaxUnavailable, "worker")))
-		if plan.MaxSurge > 0 {
-			work[len(work)-1] += fmt.Sprintf(" and %d extra", plan.MaxSurge)
-		}
+		work = append(work, upgrade.Count(nodes, "node"))
 	} else if slices.ContainsFunc(plan.Pools, func(pool upgrade.PoolPlan) bool { return pool.Group != nil && pool.Group.Stale }) {
 		work = append(work, "what the groups launch")
 	}
@@ -81,9 +78,25 @@ func verdict(w io.Writer, plan upgrade.Plan) {
 		Printf(w, "%s refused: %s", markFailure, upgrade.Count(blockers, "blocker"))
 	case len(work) == 0:
 		Success(w, "nothing to do")
+	case plan.LacksProvider():
+		Printf(w, "%s with a provider, this would upgrade %s%s", markWarning, strings.Join(work, " and "), pace(plan))
 	default:
-		Success(w, "ready to upgrade %s", strings.Join(work, " and "))
+		Success(w, "ready to upgrade %s%s", strings.Join(work, " and "), pace(plan))
 	}
+}
+
+// pace is the end of the verdict.
+func pace(plan upgrade.Plan) string {
+	down := upgrade.Count(plan.MaxUnavailable, "worker") + " out of service"
+	switch {
+	case plan.NodesToUpdate() == 0:
+		return ""
+	case plan.MaxSurge == 0:
+		return ", with at most " + down
+	case plan.MaxUnavailable == 0:
+		return ", with at most " + upgrade.Count(plan.MaxSurge, "extra worker") + " and none out of service"
+	}
+	return fmt.Sprintf(", with at most %s and %d extra", down, plan.MaxSurge)
 }
 
 func findings(w io.Writer, all []upgrade.Finding) {

@@ -31,6 +31,8 @@ func TestAPlanShowsTheWorkEveryFindingAndOneVerdict(t *testing.T) {
 	for name, plan := range map[string]upgrade.Plan{
 		"ready":       {From: from, ControlPlane: true, MaxUnavailable: 2, Pools: pools, Findings: findings[1:], Irreversible: "the control plane cannot go back to 1.33"},
 		"refused":     {From: from, MaxUnavailable: 2, Pools: pools, Findings: findings},
+		"no-provider": {From: from, MaxUnavailable: 2, Pools: pools, Findings: []upgrade.Finding{upgrade.CheckProvider.Warn("Nothing would update them.", "Add a provider.")}},
+		"surge":       {From: from, MaxSurge: 1, Pools: pools},
 		"up-to-date":  {From: to, MaxUnavailable: 1, Pools: upToDate},
 		"unreachable": {Findings: []upgrade.Finding{unreachable}},
 	} {

@@ -55,6 +55,22 @@ type GroupPlan struct {
 // Blocked reports whether the pre-checks refuse the upgrade.
 func (p Plan) Blocked() bool { return Blocked(p.Findings) }
 
+// LacksProvider reports whether there is work that no provider would do.
+func (p Plan) LacksProvider() bool {
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Check == CheckProvider })
+}
+
+// ToStart is the plan as an upgrade judges it. A plan can do without a provider, but an upgrade cannot.
+func (p Plan) ToStart() Plan {
+	p.Findings = slices.Clone(p.Findings)
+	for i := range p.Findings {
+		if p.Findings[i].Check == CheckProvider {
+			p.Findings[i].Severity = Blocker
+		}
+	}
+	return p
+}
+
 // NodesToUpdate counts the machines that the upgrade would update.
 func (p Plan) NodesToUpdate() int {
 	total := 0

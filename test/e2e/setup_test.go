@@ -20,8 +20,8 @@ func TestWithNoConfigTheWorkerPlansTheCurrentContext(t *testing.T) {
 	command.Exits(0)
 	assert.Equal(t, 2, rig.Decode[upgrade.Plan](command).NodesToUpdate())
 
-	assert.Contains(t, r.Refit("upgrade", "--to", "1.34.3", "--yes").Exits(3), "provider")
-	assert.Contains(t, r.Refit("watch").Exits(3), "refused")
+	assert.Contains(t, r.Refit("upgrade", "--to", "1.34.3", "--yes").Exits(3), "✗ provider")
+	assert.Empty(t, r.List(), "no run was started")
 	r.LeftNothing()
 }
 

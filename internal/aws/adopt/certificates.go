@@ -65,5 +65,5 @@ func (a *Adopter) copyCertificates(ctx context.Context, as string) error {
 func (a *Adopter) noCertificates() upgrade.Finding {
 	return CheckCertificates.Warn(
 		"there is no CA certificate in "+a.store.locate(path.Join(a.cluster, certificateFolder))+", so the new cluster will not trust the old one's credentials",
-		"Put the old cluster's ca.crt there first, or issue new credentials afterwards.")
+		"put the old cluster's ca.crt there first, or issue new credentials afterwards")
 }

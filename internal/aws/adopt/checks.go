@@ -21,14 +21,14 @@ func (r *Record) checkName(namesakes tags.Inventory) []upgrade.Finding {
 		return resource.Carries(r.Name) && (!network || !resource.SharedWith(r.Name))
 	})
 	return tags.About(taken, CheckNameTaken.Block(
-		fmt.Sprintf("a cluster named %s already has %s", r.Name, upgrade.Count(len(taken), "resource")), "Choose another name."))
+		fmt.Sprintf("a cluster named %s already has %s", r.Name, upgrade.Count(len(taken), "resource")), "choose another name"))
 }
 
 func (r *Record) checkMasters(found tags.Inventory) []upgrade.Finding {
 	if len(r.Masters) == 0 {
 		return []upgrade.Finding{CheckMasters.Block(
 			fmt.Sprintf("no masters found: no instance of %s in %s has the tag Role=%s-master or the control-plane role", r.From, r.Region, r.From),
-			"Check aws.clusterName and aws.region in the worker's config.")}
+			"check aws.clusterName and aws.region in the worker's config")}
 	}
 	unstoppable := upgrade.Where(found.Of(tags.Instance), func(i *tags.Resource) bool {
 		return r.hasMaster(i.ID) && i.Instance.State.Name != ec2types.InstanceStateNameStopped &&
@@ -36,7 +36,7 @@ func (r *Record) checkMasters(found tags.Inventory) []upgrade.Finding {
 	})
 	return tags.About(unstoppable, CheckMasters.Block(
 		"a master that is a Spot Instance, or whose root is an instance store, may be impossible to stop",
-		"Stop it yourself, or replace it with an On-Demand instance that has an EBS root."))
+		"stop it yourself, or replace it with an On-Demand instance that has an EBS root"))
 }
 
 func (r *Record) checkOwners(found tags.Inventory) []upgrade.Finding {
@@ -60,13 +60,13 @@ func (r *Record) checkOwners(found tags.Inventory) []upgrade.Finding {
 		r.ownedByOthers(unsafe),
 		tags.About(borrowed, upgrade.CheckOwnership.Block(
 			"instances or groups are tagged as shared, so they are not the cluster's to stop",
-			"Tag them "+aws.TagClusterPrefix+r.From+"=owned, or take them out of the cluster.")),
+			"tag them "+aws.TagClusterPrefix+r.From+"=owned, or take them out of the cluster")),
 		tags.About(network, upgrade.CheckOwnership.Block(
 			"the cluster lies in a VPC that is not shared with it: "+tags.OwnedByOthers(network, r.From),
-			"If that is intended, tag the VPC "+aws.TagClusterPrefix+r.From+"=shared.")),
+			"if that is intended, tag the VPC "+aws.TagClusterPrefix+r.From+"=shared")),
 		tags.About(left, upgrade.CheckOwnership.Warn(
 			tags.OwnedByOthers(left, r.From)+", whose tags will not move",
-			"If the new cluster needs them, have their owner tag them "+aws.TagClusterPrefix+r.Name+"=shared.")),
+			"if the new cluster needs them, have their owner tag them "+aws.TagClusterPrefix+r.Name+"=shared")),
 	)
 }
 
@@ -82,7 +82,7 @@ func (r *Record) checkGroups(found tags.Inventory) []upgrade.Finding {
 	})
 	return tags.About(stuck, upgrade.CheckGroups.Block(
 		"a group whose Terminate process is suspended, or that has an instance on standby, cannot scale to zero",
-		"Resume the process, and take the instances off standby."))
+		"resume the process, and take the instances off standby"))
 }
 
 func (r *Record) checkSecurityGroups(found tags.Inventory, users []*tags.Resource) []upgrade.Finding {
@@ -101,7 +101,7 @@ func (r *Record) checkSecurityGroups(found tags.Inventory, users []*tags.Resourc
 	}
 	return tags.About(doubled, CheckSecurityGroups.Block(
 		"an instance would have the new cluster's tag on two of its security groups, which stops Kubernetes from making load balancers",
-		"Leave the cluster tag on only one security group of each instance."))
+		"leave the cluster tag on only one security group of each instance"))
 }
 
 func (r *Record) checkRoom(found tags.Inventory) []upgrade.Finding {
@@ -112,13 +112,13 @@ func (r *Record) checkRoom(found tags.Inventory) []upgrade.Finding {
 		}
 	}
 	return tags.About(full, tags.CheckTagLimit.Block(tags.NoRoom(full),
-		"Remove a tag from each: the new cluster tag goes on before the old one comes off."))
+		"remove a tag from each: the new cluster tag goes on before the old one comes off"))
 }
 
 func (r *Record) checkEtcd(found tags.Inventory) []upgrade.Finding {
 	if len(r.EtcdVolumes) == 0 && len(r.Masters) > 0 {
 		return []upgrade.Finding{CheckEtcdVolume.Warn(
-			"the cluster has no volume named "+r.From+"-master-pd, so none is renamed", "Make sure that the new owner can find etcd's data.")}
+			"the cluster has no volume named "+r.From+"-master-pd, so none is renamed", "make sure that the new owner can find etcd's data")}
 	}
 	var twins []*tags.Resource
 	for _, volume := range r.EtcdVolumes {
@@ -128,7 +128,7 @@ func (r *Record) checkEtcd(found tags.Inventory) []upgrade.Finding {
 	}
 	return tags.About(twins, CheckEtcdVolume.Block(
 		"several volumes in one zone are named "+r.From+"-master-pd, so the new owner could start on the wrong data",
-		"Rename those that do not hold etcd's data."))
+		"rename those that do not hold etcd's data"))
 }
 
 func (r *Record) checkLoneWorkers(found tags.Inventory) []upgrade.Finding {
@@ -136,5 +136,5 @@ func (r *Record) checkLoneWorkers(found tags.Inventory) []upgrade.Finding {
 	lone := upgrade.Where(found.Of(tags.Instance), func(i *tags.Resource) bool { return moves(i) && !r.hasMaster(i.ID) && groupOf[i.ID] == nil })
 	return tags.About(lone, upgrade.CheckGroups.Warn(
 		"instances that are neither masters nor in one of the cluster's groups get the new tag, and are not stopped",
-		"Terminate them yourself if the new cluster does not need them."))
+		"terminate them yourself if the new cluster does not need them"))
 }

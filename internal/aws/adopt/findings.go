@@ -34,5 +34,5 @@ func refusal(findings []upgrade.Finding) error {
 func (r *Record) ownedByOthers(resources []*tags.Resource) []upgrade.Finding {
 	return tags.About(resources, upgrade.CheckOwnership.Block(
 		tags.OwnedByOthers(resources, r.From)+" that the adoption would have to change",
-		"Remove the tag of the cluster that does not own them."))
+		"remove the tag of the cluster that does not own them"))
 }

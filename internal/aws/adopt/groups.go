@@ -69,7 +69,7 @@ func (a *Adopter) checkMembers(ctx context.Context, record *Record, groups []*ta
 		record.ownedByOthers(upgrade.Where(members, record.taken)), record.checkGroups(inventory),
 		tags.About(unknown, CheckMasters.Block(
 			"a group has a master that is not in the record, and scaling to zero would terminate it",
-			"Move the record aside, keeping it for the groups' former sizes, and adopt again.")),
+			"move the record aside, keeping it for the groups' former sizes, and adopt again")),
 	), nil
 }
 

@@ -17,7 +17,7 @@ func (a *Adopter) recheck(ctx context.Context, record *Record) ([]upgrade.Findin
 	if len(live) == 0 {
 		return []upgrade.Finding{CheckRecord.Block(
 			"none of the record's resources exists, so it came from another cluster of this name, or another account",
-			"Check the worker's AWS credentials, or choose another name.")}, nil
+			"check the worker's AWS credentials, or choose another name")}, nil
 	}
 	found, err := tags.Find(ctx, a.clients, a.cluster)
 	if err != nil {
@@ -33,11 +33,11 @@ func (a *Adopter) recheck(ctx context.Context, record *Record) ([]upgrade.Findin
 	findings := slices.Concat(
 		tags.About(strangers, CheckRecord.Block(
 			"the cluster has masters that are not in the record, so it is no longer the cluster that was recorded",
-			"Choose another name, or move the record aside and adopt again.")),
+			"choose another name, or move the record aside and adopt again")),
 		record.ownedByOthers(upgrade.Where(live.All(), record.taken)), record.checkRoom(live),
 		tags.About(late, CheckRecord.Warn(
 			"resources that are not in the record, as they came after it, keep the tag of "+a.cluster,
-			"Move their tags yourself if the new cluster needs them.")),
+			"move their tags yourself if the new cluster needs them")),
 	)
 	members, err := a.checkMembers(ctx, record, upgrade.Where(live.Of(tags.Group), record.unmoved))
 	return append(findings, members...), err

@@ -75,19 +75,19 @@ func (t *Tagger) Preview(ctx context.Context, run upgrade.Run) ([]upgrade.TagCha
 		About(w.foreign, upgrade.Finding{
 			Check: upgrade.CheckOwnership, Severity: upgrade.Warning,
 			Message: OwnedByOthers(w.foreign, t.cluster) + ", which will not be tagged",
-			Advice:  "If that is wrong, remove the other cluster's tag.",
+			Advice:  "if that is wrong, remove the other cluster's tag",
 		}),
 		About(w.full, upgrade.Finding{
 			Check: CheckTagLimit, Severity: upgrade.Warning,
 			Message: NoRoom(w.full) + ", so retagging will fail once it has tagged the rest",
-			Advice:  "Remove tags from them, or configure fewer.",
+			Advice:  "remove tags from them, or configure fewer",
 		}),
 	)
 	if w.nothingOwned {
 		findings = append(findings, upgrade.Finding{
 			Check: upgrade.CheckOwnership, Severity: upgrade.Warning,
 			Message: "no AWS resource is tagged as owned by " + t.cluster + ", so nothing will be tagged",
-			Advice:  "Check aws.clusterName and aws.region in the worker's config.",
+			Advice:  "check aws.clusterName and aws.region in the worker's config",
 		})
 	}
 	return summarize(w.changes), findings, nil

@@ -79,7 +79,7 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 func (p *Provider) checkPresence(r *report, s *snapshot, filter upgrade.Filter) {
 	if len(s.groups)+len(p.config.Groups) == 0 {
 		r.block("", fmt.Sprintf("no Auto Scaling group has the tag %s%s or %s=%[2]s", aws.TagClusterPrefix, p.cluster, aws.TagLegacyCluster),
-			"check aws.region and aws.clusterName, or name the groups in provider.autoScaling.groups")
+			"check aws.region and aws.clusterName, or name the groups in provider.autoScaling.groups; leave autoScaling out if another provider has all the nodes")
 	}
 	for _, g := range p.config.Groups {
 		if s.group(g.Name) == nil && upgrade.Admits(filter.Pools, g.Name) && (g.Role == "" || upgrade.Admits(filter.Roles, g.Role)) {
