@@ -45,6 +45,7 @@ func (w *world) playInfrastructure(ctx context.Context) (err error) {
 			if _, begun := w.removals.LoadOrStore(m.GetName(), running(all)); !begun {
 				w.running.Go(func() { w.letDrain(ctx, m) })
 			}
+		case deleting && m.member() && m.text("status.deletion.waitForPreTerminateHookStartTime") == "": // Cluster API is draining it
 		case deleting && up:
 			if err = w.RemoveNode(ctx, m.GetName()); err == nil {
 				err = w.patch(ctx, machines, m.GetName(), fmt.Sprintf("metadata: {annotations: {%s: null}}", beforeTerminate))
