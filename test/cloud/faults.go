@@ -26,8 +26,9 @@ func (c Call) Writes() bool {
 
 // Faults are how the account misbehaves. The zero value is none.
 type Faults struct {
-	// RateLimit is how many calls of each action pass in a second. The rest are throttled.
-	RateLimit int
+	// ThrottleEvery throttles one in so many calls of each action, beginning with the first. It counts calls and not
+	// seconds, so that a slow machine is throttled too.
+	ThrottleEvery int
 	// ExpiredCredentials refuses every call.
 	ExpiredCredentials bool
 	// Denied lists the actions, such as "DetachInstances", that IAM does not allow.
@@ -43,8 +44,8 @@ type faults struct {
 	Faults
 	calls []Call
 	hooks []hook
-	// passed has the times of each action's latest calls, and answers the last answer to each read.
-	passed  map[string][]time.Time
+	// counts has the number of each action's calls under throttling, and answers the last answer to each read.
+	counts  map[string]int
 	answers map[string]oldAnswer
 }
 
@@ -62,7 +63,7 @@ type oldAnswer struct {
 func (a *Account) SetFaults(f Faults) {
 	a.faults.mu.Lock()
 	defer a.faults.mu.Unlock()
-	a.faults.Faults, a.faults.passed, a.faults.answers = f, map[string][]time.Time{}, map[string]oldAnswer{}
+	a.faults.Faults, a.faults.counts, a.faults.answers = f, map[string]int{}, map[string]oldAnswer{}
 }
 
 // After runs the hook each time that the action has taken effect, before it is answered. The empty action means
@@ -118,12 +119,12 @@ func (f *faults) intercept(r *request) (answer reply, lag time.Duration, interce
 		return refuse("ExpiredToken", "RequestExpired", "The security token included in the request is expired")
 	case slices.Contains(f.Denied, r.Action):
 		return refuse("AccessDenied", "UnauthorizedOperation", "User: test is not authorized to perform: "+r.Service+":"+r.Action)
-	case f.RateLimit > 0:
-		recent := slices.DeleteFunc(f.passed[r.Action], func(at time.Time) bool { return time.Since(at) > time.Second })
-		if f.passed[r.Action] = recent; len(recent) >= f.RateLimit {
+	case f.ThrottleEvery > 0:
+		earlier := f.counts[r.Action]
+		f.counts[r.Action]++
+		if earlier%f.ThrottleEvery == 0 {
 			return refuse("Throttling", "RequestLimitExceeded", "Rate exceeded")
 		}
-		f.passed[r.Action] = append(recent, r.Time)
 	}
 	old, ok := f.answers[string(r.body)]
 	return old.reply, f.Lag, ok && time.Since(old.at) < f.Lag

@@ -86,7 +86,7 @@ func readsThatLagChangeNothing(w *world) {
 
 func throttlingIsWaitedOut(w *world) {
 	ids := w.workers(cloud.Group{Desired: 1})
-	w.SetFaults(cloud.Faults{RateLimit: 2})
+	w.SetFaults(cloud.Faults{ThrottleEvery: 3})
 	w.remove(ids[0])
 	require.NotEmpty(w, w.successor(ids[0]))
 	require.True(w, slices.ContainsFunc(w.Calls(), func(c cloud.Call) bool { return c.Refused }))

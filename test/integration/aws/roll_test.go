@@ -211,7 +211,7 @@ func throttlingIsWaitedOut(w *world) {
 
 	run := w.Upgrade()
 	w.AwaitOutput(run, "credentials")
-	w.account.SetFaults(cloud.Faults{RateLimit: 2, PageSize: 2})
+	w.account.SetFaults(cloud.Faults{ThrottleEvery: 4, PageSize: 2})
 	run.Exits(0)
 	assert.Empty(w.T, w.Outdated())
 	w.endedCleanly()
