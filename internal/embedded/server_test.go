@@ -26,7 +26,7 @@ func TestServesWorkflowsPromptlyAndQuietly(t *testing.T) {
 
 	napping, retrying := execute(t, c, "naps", naps), execute(t, c, "retry", retry)
 	require.Less(t, result[time.Duration](t, napping), 800*time.Millisecond)
-	require.Less(t, result[time.Duration](t, retrying), 5*time.Second)
+	require.Less(t, result[time.Duration](t, retrying), patience/2)
 
 	stopWork()
 	server.Stop()

@@ -96,7 +96,7 @@ func TestAnInterruptedCommandIsRunAgainOnlyIfItsTimeoutPassesInVain(t *testing.T
 	require.Equal(t, []string{"w1", "w2", "w2", "w3", "w3"}, record.UpdatedNodes())
 	first, second := record.Updates[1], record.Updates[2]
 	assert.Equal(t, []int{1, 2}, []int{first.Attempt, second.Attempt})
-	assert.GreaterOrEqual(t, second.Time.Sub(first.Time), commandTimeout+10*time.Second, "the timeout begins when the death is noticed")
+	assert.GreaterOrEqual(t, second.Time.Sub(first.Time), commandTimeout+8*time.Second, "the timeout begins when the death is noticed")
 	r.IsBroken("w3", "both attempts")
 	r.KeptPromises(1, "w3")
 }

@@ -36,16 +36,13 @@ func TestSensitiveNodesGoLateAndRefitSurvivesDrainingItsOwnLast(t *testing.T) {
 func TestWithNoBudgetTheNextDrainWaitsForDisplacedPods(t *testing.T) {
 	r := rig.New(t, 3)
 	r.Run(singleOn("w1", "web"))
-	for _, node := range []string{"w2", "w3"} {
-		r.Must(r.Kubelet(node).KeepPodsUnready(t.Context(), "web"))
-	}
+	release := unreadyOnceMoved(r, "web")
 	r.Start(rig.Config{})
 
 	run := r.Upgrade()
 	r.AwaitOutput(run, "w1: waiting for deployment/default/web to recover (0 of 1 ready")
 	assert.Equal(t, []string{"w1"}, r.Record().Cordoned)
-	r.Kubelet("w2").ReleasePods()
-	r.Kubelet("w3").ReleasePods()
+	release()
 	run.Exits(0)
 	r.KeptPromises(1)
 }

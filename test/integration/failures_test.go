@@ -61,11 +61,8 @@ func TestAControlPlaneNodeThatFailsOrVanishesStopsTheRun(t *testing.T) {
 
 func TestWorkloadsThatDoNotRecoverFailTheNodeButLeaveItInService(t *testing.T) {
 	r := rig.New(t, 3)
-	ctx := t.Context()
 	runOn(r, "w1", "web", 1)
-	for _, node := range []string{"w2", "w3"} {
-		r.Must(r.Kubelet(node).KeepPodsUnready(ctx, ""))
-	}
+	unreadyOnceMoved(r, "web")
 	r.Start(rig.Config{})
 	failedInService := func() {
 		t.Helper()

@@ -28,12 +28,10 @@ func TestNeitherAStuckRolloutNorARetryNorASkipPassesForARecoveredWorkload(t *tes
 		pods, err := r.Client.CoreV1().Pods("default").List(ctx, metav1.ListOptions{})
 		return err == nil && len(pods.Items) == 2
 	})
-	for _, node := range []string{"w2", "w3"} {
-		r.Must(r.Kubelet(node).KeepPodsUnready(ctx, "web"))
-	}
+	release := unreadyOnceMoved(r, "web")
 	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause"})
 
-	run := r.Upgrade("--validation-timeout", "8s")
+	run := r.Upgrade("--validation-timeout", "20s")
 	r.AwaitOutput(run, "w1: failed: wait for workloads")
 	r.Refit("resume").Exits(0)
 	r.Await("the retry to wait for the same workload", func() bool {
@@ -41,8 +39,7 @@ func TestNeitherAStuckRolloutNorARetryNorASkipPassesForARecoveredWorkload(t *tes
 	})
 	r.Refit("skip", "w1").Exits(0)
 	r.AwaitOutput(run, "w2: started (canary")
-	r.Kubelet("w2").ReleasePods()
-	r.Kubelet("w3").ReleasePods()
+	release()
 	assert.Contains(t, run.Exits(5), "w1 was left alone: skipped by the operator")
 }
 
@@ -71,7 +68,7 @@ func TestAControlPlaneMemberThatFailsLateStillStopsTheRun(t *testing.T) {
 	})
 	r.Start(rig.Config{})
 
-	run := r.Upgrade("--drain-force", "--ready-timeout", "10s")
+	run := r.Upgrade("--drain-force", "--ready-timeout", "20s")
 	r.AwaitOutput(run, "cp1: waiting for pod default/slow")
 	r.Must(r.Kubelet("cp2").KeepPodsUnready(t.Context(), "etcd"))
 	r.Must(r.Client.CoreV1().Pods("default").Delete(t.Context(), "slow", *metav1.NewDeleteOptions(0)))

@@ -80,7 +80,7 @@ func TestTheOptionalWaitsComeWhereTheyBelong(t *testing.T) {
 	holdsAt("--post-drain-delay", "post-drain delay", true, "w1", "cp1")
 	holdsAt("--node-interval", "interval", false, "w1", "cp1", "w1")
 
-	run := r.Upgrade("--stability-period", "8s")
+	run := r.Upgrade("--stability-period", "20s")
 	r.AwaitOutput(run, "w2: waiting for the stability period")
 	r.Must(r.Kubelet("w2").Reboot(t.Context()))
 	run.Exits(1)

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"context"
 	"net/http"
 	"strings"
 
@@ -97,4 +98,24 @@ func goesLast(r *rig.Rig, node string) {
 	deployment.Spec.Template.Labels["refit.dev/self"] = "true"
 	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
 	r.Run(deployment)
+}
+
+// unreadyOnceMoved keeps the app's pods from being ready again after they have left w1, of three nodes, until the release.
+// That goes for w1 too, where a pod lands if the scheduler is slower than the update.
+func unreadyOnceMoved(r *rig.Rig, app string) (release func()) {
+	r.T.Helper()
+	for _, node := range []string{"w2", "w3"} {
+		r.Must(r.Kubelet(node).KeepPodsUnready(r.T.Context(), app))
+	}
+	r.AfterUpdate(func(ctx context.Context, call sandbox.Call) error {
+		if call.Node != "w1" {
+			return nil
+		}
+		return r.Kubelet("w1").KeepPodsUnready(ctx, app)
+	})
+	return func() {
+		for _, node := range []string{"w1", "w2", "w3"} {
+			r.Kubelet(node).ReleasePods()
+		}
+	}
 }

@@ -36,7 +36,7 @@ func sparesTakePodsAndGoDrained(w *world) {
 	}))
 	t.Cleanup(receiver.Close)
 	w.Start(rig.Config{
-		Policy: "spareWorkers: 1, spareTimeout: 10s, maxSurge: 0", Cluster: "provider: {autoScaling: {image: {id: " + w.newImage + "}}}",
+		Policy: "spareWorkers: 1, spareTimeout: 20s, maxSurge: 0", Cluster: "provider: {autoScaling: {image: {id: " + w.newImage + "}}}",
 		Notify: "webhooks: [{url: {env: WEBHOOK_URL}}]", Env: append(cloud.Environment(w.account.URL), "WEBHOOK_URL="+receiver.URL),
 	})
 	var crash sync.Once
@@ -51,10 +51,10 @@ func sparesTakePodsAndGoDrained(w *world) {
 	})
 
 	run := w.Upgrade()
+	w.Await("the spare", func() bool { return len(w.account.Instances("nodes")) == 2 })
+	spare := w.account.Instances("nodes")[1].ID
 	w.Await("the notice", func() bool { return len(notices) > 0 })
 	assert.Contains(t, (<-notices).Message, "sufficient capacity")
-	ids, _ := w.running("nodes")
-	spare := ids[1]
 	assert.Equal(t, "true", w.Node(spare).Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"])
 	w.account.Change("scarce", func(g *cloud.Group) { g.LaunchError = "" })
 	w.Await("a pod on the spare", func() bool {

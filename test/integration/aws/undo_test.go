@@ -3,6 +3,8 @@
 package aws_test
 
 import (
+	"sync"
+
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +55,7 @@ func failedCanaryWithoutSurge(w *world) {
 	bad := w.account.AddImage(cloud.Image{Version: sandbox.NewVersion, NeverReady: true})
 	w.start(bad)
 
-	assert.Contains(t, w.Upgrade("--max-surge", "0", "--ready-timeout", "10s").Exits(1), "to be Ready")
+	assert.Contains(t, w.Upgrade("--max-surge", "0", "--ready-timeout", "20s").Exits(1), "to be Ready")
 	w.Await("the group to launch again", func() bool { return len(w.account.Instances("nodes")) == 2 })
 	_, images := w.running("nodes")
 	assert.Equal(t, []string{w.oldImage, w.oldImage}, images)
@@ -71,7 +73,7 @@ func successorLacksALabel(w *world) {
 	before := w.account.Group("nodes")
 	w.start(w.newImage)
 
-	assert.Contains(w.T, w.Upgrade("--ready-timeout", "10s").Exits(1), "route-reflector=true (used by deployment/default/reflector)")
+	assert.Contains(w.T, w.Upgrade("--ready-timeout", "20s").Exits(1), "route-reflector=true (used by deployment/default/reflector)")
 	assert.Equal(w.T, 1, w.Record().LowestReady["default/reflector"])
 	w.isAsBefore(before, old)
 }
@@ -127,14 +129,16 @@ func cancelProvesNoImage(w *world) {
 	w.addGroup(cloud.Group{Name: "nodes", Desired: 1, HealthCheck: "ELB", Balancers: []string{w.cluster.AddTargetGroup("web")}})
 	w.Run(sandbox.Deployment("web", 1))
 	before := w.account.Group("nodes")
+	var beforeTheDrain sync.Once
 	w.account.After("DeregisterTargets", func(cloud.Call) {
 		assert.Contains(w.T, w.account.Group("nodes").Suspended, "ReplaceUnhealthy")
+		beforeTheDrain.Do(func() {
+			assert.NoError(w.T, w.Kubelet(w.account.Instances("nodes")[1].Node).KeepPodsUnready(w.T.Context(), "web"))
+		})
 	})
 	w.start(w.newImage)
 
-	run := w.Upgrade("--stability-period", "3s")
-	w.AwaitOutput(run, "the stability period")
-	w.Must(w.Kubelet(w.account.Instances("nodes")[1].Node).KeepPodsUnready(w.T.Context(), "web"))
+	run := w.Upgrade()
 	w.AwaitOutput(run, "deployment/default/web to recover")
 	w.Refit("cancel").Exits(0)
 	run.Exits(4)

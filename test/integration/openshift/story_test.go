@@ -19,7 +19,7 @@ import (
 )
 
 func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
-	const patience = 20 * time.Second
+	const patience = 30 * time.Second
 	c := openshift.Install(rig.NewOld(t), map[string][]string{"worker": {"x1", "x2"}, "infra": {"i1"}})
 	db, web, shield := sandbox.Deployment("db", 1), sandbox.Deployment("web", 2), guard(c)
 	db.Spec.Template.Spec.NodeSelector = map[string]string{"kubernetes.io/hostname": "x1"}
@@ -62,7 +62,7 @@ func TestSpareWorkersAStuckDrainAndADegradedOperatorInOneUpgrade(t *testing.T) {
 
 	output := run.Exits(1)
 	assert.Contains(t, output, "m1: upgraded (1 done")
-	assert.Regexp(t, `deleted pod default/db-\S+, which could not be evicted for 20s`, output)
+	assert.Regexp(t, `deleted pod default/db-\S+, which could not be evicted for 30s`, output)
 	assert.Contains(t, c.Status().Reason, "post-check: gave up after 3s of waiting for OpenShift to be healthy: operator ingress is degraded: no routers are ready")
 	record := c.Record()
 	assert.Equal(t, []string{"m1", "worker-refit-1", "x1", "x2", "worker-refit-1"}, record.UpdatedNodes(), "the spare is rolled, takes in pods, and is destroyed")

@@ -23,7 +23,7 @@ func TestTwoWorkersShareFiveUpgradesAndOneFinishesThemAlone(t *testing.T) {
 		r.Run(sandbox.Deployment("web", 3), sandbox.BudgetMaxUnavailable("web", "1"))
 		holds = append(holds, r.HoldUpdates(1))
 	}
-	config, env := fleet.Configure(rig.Config{Command: "timeout: 45s"}), fleet[0].ExternalTemporal()
+	config, env := fleet.Configure(rig.Config{}), fleet[0].ExternalTemporal()
 	workers := []*rig.Worker{fleet[0].WorkerWith(env, "--config", config), fleet[0].WorkerWith(env, "--config", config)}
 	temporal := workers[0].Dial()
 	// A worker's identity begins with its process id.
