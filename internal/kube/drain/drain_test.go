@@ -1,6 +1,8 @@
 package drain_test
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,7 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
+	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/sandbox"
 )
@@ -127,4 +132,28 @@ func TestADrainStopsWhenItsNodeIsUncordonedOrGone(t *testing.T) {
 	s.must(s.AddNode(t.Context(), sandbox.Node{Name: "w1"}))
 	_, err = d.Pass(t.Context(), 0)
 	require.Equal(t, upgrade.NodeGone, upgrade.CauseOf(err))
+}
+
+// daemonSetsDown answers as a proxy in trouble would, whenever a DaemonSet is asked for.
+type daemonSetsDown struct{ http.RoundTripper }
+
+func (d daemonSetsDown) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.Contains(request.URL.Path, "/daemonsets/") {
+		return &http.Response{StatusCode: http.StatusBadGateway, Body: http.NoBody}, nil
+	}
+	return d.RoundTripper.RoundTrip(request)
+}
+
+func TestAFailureToReadADaemonSetIsNoRefusal(t *testing.T) {
+	s := newScene(t, onW1("web", 1), sandbox.DaemonSet("agent"))
+	d := s.cordon("w1")
+	config := rest.CopyConfig(s.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return daemonSetsDown{next} })
+	s.held.Cluster = &kube.Cluster{Client: kubernetes.NewForConfigOrDie(config)}
+
+	_, err := d.Pass(t.Context(), 0)
+	require.ErrorContains(t, err, "listing the pods of w1")
+	assert.NotContains(t, err.Error(), "cannot delete")
+	assert.Empty(t, upgrade.CauseOf(err), "it is tried again")
+	assert.ElementsMatch(t, []string{"web", "agent"}, s.appsOn("w1"))
 }
