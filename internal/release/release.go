@@ -3,7 +3,7 @@ package release
 
 import "runtime/debug"
 
-// version is set by `make dist`.
+// version is set by `make dist` and the Dockerfile.
 var version string
 
 // Version is a release's, or else the one that go made of the commit.
