@@ -49,7 +49,7 @@ type Live struct {
 // NewLive asks for the screen at each update.
 func NewLive(out io.Writer, screen func() Screen) *Live {
 	live := &Live{out: out, screen: screen}
-	live.lines = NewProgress(&live.frame)
+	live.lines = &Progress{out: &live.frame, layout: time.TimeOnly}
 	return live
 }
 

@@ -13,6 +13,7 @@ const reminder = time.Minute
 // Progress turns a series of statuses into one timestamped line for each thing that happened.
 type Progress struct {
 	out       io.Writer
+	layout    string // of a line's time
 	lastEvent int
 	waits     map[string]shownWait // by node; "" is the run itself
 }
@@ -22,8 +23,8 @@ type shownWait struct {
 	at   time.Time
 }
 
-// NewProgress starts with nothing shown.
-func NewProgress(out io.Writer) *Progress { return &Progress{out: out} }
+// NewProgress starts with nothing shown. Its times have a date and a zone, since a log may be read days later, elsewhere.
+func NewProgress(out io.Writer) *Progress { return &Progress{out: out, layout: time.RFC3339} }
 
 // Update writes what is new in the status.
 func (p *Progress) Update(status upgrade.Status, now time.Time) {
@@ -64,5 +65,5 @@ func (*Progress) Close() {}
 
 // Line writes one line with its time.
 func (p *Progress) Line(at time.Time, format string, args ...any) {
-	Printf(p.out, at.Local().Format(time.TimeOnly)+" "+format, args...)
+	Printf(p.out, at.Local().Format(p.layout)+" "+format, args...)
 }

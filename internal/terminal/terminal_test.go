@@ -18,7 +18,7 @@ var (
 	from = upgrade.Version{Major: 1, Minor: 33, Patch: 4}
 	to   = upgrade.Version{Major: 1, Minor: 34, Patch: 3}
 	// start is in the local zone, as the times that are shown are.
-	start = time.Date(2026, 1, 2, 9, 0, 0, 0, time.Local)
+	start = time.Date(2026, 1, 2, 9, 0, 0, 0, time.FixedZone("", 3600))
 )
 
 func writes(t *testing.T, name string, write func(io.Writer)) {
@@ -42,4 +42,10 @@ func TestTextFromElsewhereCannotSteerTheTerminal(t *testing.T) {
 		terminal.Error(&got, errors.New(text))
 		assert.Equal(t, "✗ "+want+"\n", got.String())
 	}
+}
+
+// TestMain keeps the machine's zone out of the golden files.
+func TestMain(m *testing.M) {
+	time.Local = start.Location()
+	m.Run()
 }
