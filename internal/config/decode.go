@@ -88,7 +88,7 @@ var rewordings = []struct {
 	{regexp.MustCompile(`(?s)field (.*) not found in type .*`), `unknown key "$1"`},
 	{regexp.MustCompile(`(?s)field (.*) already set in type .*`), `the key "$1" is given twice`},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into (\[\].*|upgrade\.Patterns|dependency\.Config)$`), "expected a list, such as [a, b]"},
-	{regexp.MustCompile(`(?s)cannot unmarshal .* into bool$`), "expected true or false"},
+	{regexp.MustCompile(`(?s)cannot unmarshal .* into bool$`), "expected true or false, without quotes"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into uint16$`), "expected a port number, without quotes"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into int$`), "expected a whole number, without quotes"},
 	{regexp.MustCompile(`(?s)cannot unmarshal .* into (string|upgrade\.OnFailure|upgrade\.Check)$`), "expected a single value"},

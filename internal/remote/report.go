@@ -38,7 +38,7 @@ func (u *Upgrade) Report(ctx context.Context) (upgrade.Report, error) {
 	if r.Status.PhaseTimes == nil {
 		r.countTurns()
 	}
-	r.Paused = r.Status.TimePaused(time.Now())
+	r.TimePaused = r.Status.TimePaused(time.Now())
 	return r.Report, nil
 }
 

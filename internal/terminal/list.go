@@ -27,7 +27,7 @@ func List(w io.Writer, listings []upgrade.Listing, now time.Time) {
 			done = fmt.Sprintf("%d/%d", l.Done, l.Total)
 		}
 		took := elapsed(l.StartedAt, cmp.Or(l.EndedAt, now))
-		rows.add(l.Cluster, to, string(l.State), done, l.StartedAt.Local().Format("2006-01-02 15:04"), took.String(), l.By, l.UpgradeID)
+		rows.add(l.Cluster, to, string(l.State), done, l.StartedAt.Local().Format("2006-01-02 15:04"), took.String(), l.Origin.By, l.UpgradeID)
 	}
 	rows.text(w)
 }

@@ -50,8 +50,8 @@ func facts(report upgrade.Report, now time.Time) *sheet {
 	add("Started", stamp(status.StartedAt))
 	add("Ended", stamp(status.EndedAt))
 	add("Took", elapsed(status.StartedAt, cmp.Or(status.EndedAt, now)).String())
-	if report.Paused > 0 {
-		add("Paused", rounded(report.Paused.Std()))
+	if report.TimePaused > 0 {
+		add("Paused", rounded(report.TimePaused.Std()))
 	}
 	if status.Done > 0 && status.PhaseTimes == nil { // a terminated run does not say how many were left
 		add("Done", strconv.Itoa(status.Done))

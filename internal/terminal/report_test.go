@@ -27,9 +27,9 @@ func TestAReportReadsTheSameAsTextAndAsMarkdownAndOthersTextStaysText(t *testing
 			{Time: at(12), Action: "pause", Origin: upgrade.Origin{By: "ci", Reason: "a | b\n# <b>[c](http://d)</b>\x1b[2J"}},
 			{Time: at(20), Action: "skip", Node: "w9"},
 		},
-		Paused: upgrade.Duration(8 * time.Minute),
-		Waived: findings[1:2],
-		Stages: []upgrade.StageTurn{{Name: "the control plane", Span: upgrade.Span{StartedAt: at(1), EndedAt: at(9)}}},
+		TimePaused: upgrade.Duration(8 * time.Minute),
+		Waived:     findings[1:2],
+		Stages:     []upgrade.StageTurn{{Name: "the control plane", Span: upgrade.Span{StartedAt: at(1), EndedAt: at(9)}}},
 		Nodes: []upgrade.NodeTurn{
 			{
 				Name: "w1", Pool: "web", Role: upgrade.Worker, Span: upgrade.Span{StartedAt: at(10), EndedAt: at(16)}, Ending: upgrade.NodeUpgraded,

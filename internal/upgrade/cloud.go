@@ -13,14 +13,6 @@ type TagChange struct {
 	Tags []string `json:"tags"`
 }
 
-// AdoptRequest is the input of the workflows AdoptCluster and PlanAdoption.
-type AdoptRequest struct {
-	Cluster string `json:"cluster"`
-	// As is the cluster's new name.
-	As string `json:"as"`
-	Origin
-}
-
 // AdoptionPlan is what adopting a cluster would do, and what stands in its way.
 type AdoptionPlan struct {
 	Cluster string `json:"cluster"`

@@ -26,12 +26,3 @@ const (
 
 // NodeWorkflowID is the ID of the child that upgrades a node.
 func NodeWorkflowID(parentID, node string) string { return parentID + "/node/" + node }
-
-// CleanupRequest is the input of the workflow CleanupCluster.
-type CleanupRequest struct {
-	Cluster string `json:"cluster"`
-	// Force takes the lock from a holder that this Temporal does not know.
-	Force bool `json:"force,omitempty"`
-	// CloudOnly undoes only what is marked on cloud resources, for a cluster that is down.
-	CloudOnly bool `json:"cloudOnly,omitempty"`
-}

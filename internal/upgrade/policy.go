@@ -30,8 +30,8 @@ type Policy struct {
 
 	ReadyTimeout      Duration `json:"readyTimeout" yaml:"readyTimeout"`
 	ValidationTimeout Duration `json:"validationTimeout" yaml:"validationTimeout"`
-	// IgnoreDaemonSets are NAMESPACE/NAME patterns of DaemonSets that no gate waits for.
-	IgnoreDaemonSets Patterns `json:"ignoreDaemonSets,omitempty" yaml:"ignoreDaemonSets"`
+	// UngatedDaemonSets are NAMESPACE/NAME patterns of DaemonSets that no gate waits for.
+	UngatedDaemonSets Patterns `json:"ungatedDaemonSets,omitempty" yaml:"ungatedDaemonSets"`
 	// StartupTaints are keys, besides the well-known ones, of taints that a node sheds once it is usable.
 	StartupTaints []string `json:"startupTaints,omitempty" yaml:"startupTaints"`
 

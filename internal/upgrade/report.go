@@ -14,7 +14,8 @@ type Listing struct {
 	Done      int       `json:"done"`
 	// Total also counts the nodes that are pending, in flight, failed or left alone.
 	Total int `json:"total"`
-	Origin
+	// Origin is that of the start.
+	Origin Origin `json:"origin"`
 }
 
 // Report is the record of one upgrade.
@@ -27,8 +28,8 @@ type Report struct {
 	Waived []Finding   `json:"waived,omitempty"`
 	Stages []StageTurn `json:"stages,omitempty"`
 	Nodes  []NodeTurn  `json:"nodes,omitempty"`
-	// Paused is the time spent waiting for a resume.
-	Paused Duration `json:"paused,omitempty"`
+	// TimePaused is the time spent waiting for a resume, up to now.
+	TimePaused Duration `json:"timePaused,omitempty"`
 	// Partial means that Temporal has dropped the upgrade's earlier runs, with their orders and nodes.
 	Partial bool `json:"partial,omitempty"`
 }

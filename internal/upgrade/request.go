@@ -32,9 +32,7 @@ type Request struct {
 // UnmarshalJSON refuses unknown keys and empty filters: a slip in a filter must not upgrade the whole cluster.
 func (r *Request) UnmarshalJSON(data []byte) error {
 	type plain Request
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode((*plain)(r)); err != nil {
+	if err := decodeStrictly(data, (*plain)(r)); err != nil {
 		return err
 	}
 	if givenEmpty(r.Filter.Pools) || givenEmpty(r.Filter.Roles) || givenEmpty(r.Filter.Nodes) {
@@ -62,4 +60,39 @@ func (r Request) Validate() error {
 	}
 	run := Run{Filter: r.Filter, SkipChecks: r.SkipChecks, Policy: DefaultPolicy().With(r.Policy)}
 	return cmp.Or(r.Origin.Validate(), run.Policy.Validate(), run.ValidateSize())
+}
+
+// CleanupRequest is the input of the workflow CleanupCluster.
+type CleanupRequest struct {
+	Cluster string `json:"cluster"`
+	// Force takes the lock from a holder that this Temporal does not know.
+	Force bool `json:"force,omitempty"`
+	// CloudOnly undoes only what is marked on cloud resources, for a cluster that is down.
+	CloudOnly bool `json:"cloudOnly,omitempty"`
+}
+
+// UnmarshalJSON refuses unknown keys.
+func (r *CleanupRequest) UnmarshalJSON(data []byte) error {
+	type plain CleanupRequest
+	return decodeStrictly(data, (*plain)(r))
+}
+
+// AdoptRequest is the input of the workflows AdoptCluster and PlanAdoption.
+type AdoptRequest struct {
+	Cluster string `json:"cluster"`
+	// As is the cluster's new name.
+	As string `json:"as"`
+	Origin
+}
+
+// UnmarshalJSON refuses unknown keys: whoever writes "dryRun" must not see the cluster stopped.
+func (r *AdoptRequest) UnmarshalJSON(data []byte) error {
+	type plain AdoptRequest
+	return decodeStrictly(data, (*plain)(r))
+}
+
+func decodeStrictly[T any](data []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }

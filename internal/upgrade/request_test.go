@@ -100,3 +100,15 @@ func TestAFilterThatMatchesNothingSaysWhichPart(t *testing.T) {
 		assert.EqualError(t, filter.Validate(fleet), says)
 	}
 }
+
+func TestACleanupAndAnAdoptionRefuseUnknownKeys(t *testing.T) {
+	var cleanup upgrade.CleanupRequest
+	require.NoError(t, json.Unmarshal([]byte(`{"cluster": "prod", "force": true}`), &cleanup))
+	assert.Equal(t, upgrade.CleanupRequest{Cluster: "prod", Force: true}, cleanup)
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"cluster": "prod", "dryRun": true}`), &cleanup), `unknown field "dryRun"`)
+
+	var adoption upgrade.AdoptRequest
+	require.NoError(t, json.Unmarshal([]byte(`{"cluster": "prod", "as": "new", "by": "ops"}`), &adoption))
+	assert.Equal(t, upgrade.AdoptRequest{Cluster: "prod", As: "new", Origin: upgrade.Origin{By: "ops"}}, adoption)
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"cluster": "prod", "as": "new", "dryRun": true}`), &adoption), `unknown field "dryRun"`)
+}

@@ -44,7 +44,7 @@ func TestThePolicyNamesDaemonSetsToIgnoreAndTaintsToWaitFor(t *testing.T) {
 	r.AfterUpdate(func(ctx context.Context, _ sandbox.Call) error {
 		return errors.Join(r.Kubelet("w1").KeepPodsUnready(ctx, "flaky"), setTaints(ctx, corev1.Taint{Key: "warming-up", Effect: corev1.TaintEffectNoSchedule}))
 	})
-	r.Start(rig.Config{Policy: "ignoreDaemonSets: [default/flaky], startupTaints: [warming-up]"})
+	r.Start(rig.Config{Policy: "ungatedDaemonSets: [default/flaky], startupTaints: [warming-up]"})
 
 	run := r.Upgrade()
 	r.AwaitOutput(run, "the taint warming-up to be lifted")

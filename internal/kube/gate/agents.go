@@ -71,7 +71,7 @@ func daemonSets(ctx context.Context, cluster *kube.Held, node *corev1.Node, had 
 }
 
 func ignored(cluster *kube.Held, set kube.Workload) bool {
-	return cluster.Run.Policy.IgnoreDaemonSets.Match(set.Namespace + "/" + set.Name)
+	return cluster.Run.Policy.UngatedDaemonSets.Match(set.Namespace + "/" + set.Name)
 }
 
 // belongsOn is false for a DaemonSet that has been deleted, or no longer selects the node.
