@@ -3,8 +3,6 @@
 package aws_test
 
 import (
-	"sync"
-
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -127,18 +125,16 @@ func successorDiesDuringTheDrain(w *world) {
 
 func cancelProvesNoImage(w *world) {
 	w.addGroup(cloud.Group{Name: "nodes", Desired: 1, HealthCheck: "ELB", Balancers: []string{w.cluster.AddTargetGroup("web")}})
-	w.Run(sandbox.Deployment("web", 1))
+	w.Run(sandbox.Deployment("web", 1), sandbox.BudgetMinAvailable("web", "1"))
 	before := w.account.Group("nodes")
-	var beforeTheDrain sync.Once
-	w.account.After("DeregisterTargets", func(cloud.Call) {
-		assert.Contains(w.T, w.account.Group("nodes").Suspended, "ReplaceUnhealthy")
-		beforeTheDrain.Do(func() {
-			assert.NoError(w.T, w.Kubelet(w.account.Instances("nodes")[1].Node).KeepPodsUnready(w.T.Context(), "web"))
-		})
-	})
 	w.start(w.newImage)
 
-	run := w.Upgrade()
+	// The budget holds the drain until the successor is set to keep the pod unready.
+	run := w.Upgrade("--skip-check", "pdb-impossible")
+	w.AwaitOutput(run, "The disruption budget web")
+	assert.Contains(w.T, w.account.Group("nodes").Suspended, "ReplaceUnhealthy")
+	w.Must(w.Kubelet(w.account.Instances("nodes")[1].Node).KeepPodsUnready(w.T.Context(), "web"))
+	w.Must(w.Client.PolicyV1().PodDisruptionBudgets("default").Delete(w.T.Context(), "web", metav1.DeleteOptions{}))
 	w.AwaitOutput(run, "deployment/default/web to recover")
 	w.Refit("cancel").Exits(0)
 	run.Exits(4)
