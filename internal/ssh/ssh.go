@@ -3,6 +3,7 @@ package ssh
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +37,20 @@ type Client struct {
 // Quote makes any text one word of a POSIX shell.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
+// Host is a machine to log in to.
+type Host struct {
+	// Name and IP are those of its Node.
+	Name, IP string
+	// Address is the one in refit's own config, if there is one.
+	Address string
+}
+
 // Run gives a command its input, and returns its output. The connection closes when ctx ends.
-func (c *Client) Run(ctx context.Context, address, command, input string) (string, error) {
+func (c *Client) Run(ctx context.Context, to Host, command, input string) (string, error) {
+	address := cmp.Or(to.Address, to.IP)
+	if address == "" {
+		return "", errors.New("its Node reports no IP address: give it one under addresses")
+	}
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	address, err := withPort(address, c.port)

@@ -1,10 +1,8 @@
 package kubeadm
 
 import (
-	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -87,10 +85,7 @@ func (s *script) include(files ...string) {
 
 // run runs a script as root, and returns what it prints.
 func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string, error) {
-	address := cmp.Or(p.config.Addresses[on.Node], on.NodeIP)
-	if address == "" {
-		return "", errors.New("its Node reports no IP address: give it one under addresses")
-	}
+	to := ssh.Host{Name: on.Node, IP: on.NodeIP, Address: p.config.Addresses[on.Node]}
 	shell := "sh -s"
 	if *p.config.Sudo {
 		shell = "sudo -n sh -s"
@@ -98,7 +93,7 @@ func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string,
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
 	// The braces make the shell read it all first, so a script that is cut short does nothing.
-	output, err := p.ssh.Run(ctx, address, shell, fmt.Sprintf("{\nset -eu\necho %s\n%s\n} </dev/null\n", ssh.Quote(answerMark), s))
+	output, err := p.ssh.Run(ctx, to, shell, fmt.Sprintf("{\nset -eu\necho %s\n%s\n} </dev/null\n", ssh.Quote(answerMark), s))
 	_, answer, marked := strings.Cut(output, answerMark+"\n")
 	if err == nil && !marked {
 		err = fmt.Errorf("the login does not run `%s`: it may have a forced command", shell)

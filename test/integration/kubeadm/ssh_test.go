@@ -135,7 +135,7 @@ func TestATestHostCannotChangeThisMachine(t *testing.T) {
 	h := w.add("w1")
 	client, err := ssh.New(w.config.SSH, "")
 	require.NoError(t, err)
-	output, err := client.Run(t.Context(), h.Address, "sudo -n sh -s", `
+	output, err := client.Run(t.Context(), ssh.Host{Address: h.Address}, "sudo -n sh -s", `
 		for path in /usr/bin /usr/lib /bin; do [ ! -w $path ] || echo "$path is writable"; done
 		for path in /run /sys /proc/1 /etc/os-release /var/lib/dpkg /var/lib/rpm; do [ ! -e $path ] || echo "$path is visible"; done
 		command -v reboot dpkg rpm
