@@ -46,8 +46,11 @@ type Cluster struct {
 	Machines     provider.InPlace
 	ControlPlane provider.ControlPlane
 	// Stages may be a provider.Delegated, or even a provider.Platform.
-	Stages provider.Staged
-	Spares provider.Reserver
+	Stages     provider.Staged
+	Spares     provider.Reserver
+	Releases   provider.Releases
+	Downloader provider.Downloader
+	Etcd       provider.Etcd
 	// Checkers are those with pre-checks of their own, besides Groups and a platform.
 	Checkers []provider.Checker
 

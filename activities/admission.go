@@ -31,7 +31,7 @@ func (a *admission) admit(ctx context.Context, s session, job NodeJob) error {
 		return err
 	}
 	if job.Node.Role == upgrade.ControlPlane { // its fellows' pods count too, and a claim says nothing of pods
-		inv, err := s.look(ctx, job.Run, s.cluster)
+		inv, err := s.lookLive(ctx, job.Run)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func (a *Activities) AwaitControlPlane(ctx context.Context, run upgrade.Run, tim
 			if known, running, err := s.config.outcomeOf(controlPlaneCall(run)); known && (running || err != nil) {
 				return "the control plane's upgrade to finish", err
 			}
-			inv, _, err := s.cluster.Inventory(ctx, run)
+			inv, err := s.lookAtControlPlane(ctx, run)
 			if err != nil {
 				return "", err
 			}
@@ -54,7 +54,7 @@ func (a *Activities) AwaitHealthyControlPlane(ctx context.Context, run upgrade.R
 
 // otherMembers waits for the control plane to be healthy, but for the node, if one is named.
 func (s session) otherMembers(ctx context.Context, run upgrade.Run, node string) (string, error) {
-	inv, err := s.look(ctx, run, s.cluster)
+	inv, err := s.lookLive(ctx, run)
 	faults := slices.DeleteFunc(inv.ControlPlaneFaults, func(f upgrade.Fault) bool { return node != "" && f.Node == node })
 	if err != nil || len(faults) == 0 {
 		return "", err

@@ -38,12 +38,16 @@ func (job NodeJob) inTime() error {
 type Cordoned struct {
 	Before    kube.Before     `json:"before"`
 	Residents drain.Residents `json:"residents"`
+	Warnings  []string        `json:"warnings,omitempty"`
 }
 
-// Cordon checks with a live read that the node should still go, and cordons it. A repeat finds the cordon
-// marked as refit's, and no pod evicted yet.
+// Cordon waits for the add-ons' rollouts, checks with a live read that the node should still go, and cordons it.
+// A repeat finds the cordon marked as refit's, and no pod evicted yet.
 func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned, err error) {
-	err = a.locked(ctx, job.Run, func(s session) error {
+	err = a.locked(ctx, job.Run, func(s session) (err error) {
+		if cordoned.Warnings, err = s.awaitAddOns(ctx, job.Run, job.Node.Name); err != nil {
+			return err
+		}
 		if err := s.stillDue(ctx, job); err != nil {
 			return err
 		}

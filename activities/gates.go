@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/feed"
 	"github.com/refit-project/refit/internal/kube/gate"
@@ -24,10 +26,31 @@ func (a *Activities) AwaitReady(ctx context.Context, job NodeJob, began gate.Vit
 		if err == nil && ended.Version == began.Version && ended.BootID == began.BootID {
 			began = ended
 		}
-		return s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		err = s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			return updated(ctx, s, job, began)
 		})
+		if err != nil || job.Node.Role != upgrade.ControlPlane {
+			return err
+		}
+		return s.awaitStaticPods(ctx, job.Node.Name)
 	})
+}
+
+// awaitStaticPods returns once the status of a control-plane node's pods can be believed.
+func (s session) awaitStaticPods(ctx context.Context, name string) error {
+	node, err := s.cluster.Node(ctx, name)
+	if err != nil {
+		return err
+	}
+	since := kube.Condition(node, corev1.NodeReady).LastHeartbeatTime.Time
+	s.Spent = 0 // time in which the API server was away does not show that it has stayed up
+	err = s.Until(ctx, upgrade.Duration(gate.StaticPodSettleTime), func(ctx context.Context, _ time.Duration) (string, error) {
+		return gate.StaticPods(ctx, s.cluster, name, since)
+	})
+	if upgrade.CauseOf(err) == upgrade.TimedOut {
+		return nil
+	}
+	return err
 }
 
 func vitalsOf(job NodeJob) []feed.Topic {
@@ -69,7 +92,7 @@ func (a *Activities) AwaitUsable(ctx context.Context, job NodeJob, had kube.Trai
 			case err != nil:
 				return "", err
 			case len(losses.InUse) == 0:
-				return gate.Agents(ctx, s.held, node, had)
+				return s.usable(ctx, job.Run, node, had)
 			case waited < min(relabelTime, timeout).Std():
 				return "the node to get back its " + upgrade.Clauses(losses.InUse), nil
 			}
@@ -81,6 +104,21 @@ func (a *Activities) AwaitUsable(ctx context.Context, job NodeJob, had kube.Trai
 		return err
 	})
 	return usable, err
+}
+
+func (s session) usable(ctx context.Context, run upgrade.Run, node *corev1.Node, had kube.Traits) (string, error) {
+	agents, err := gate.Agents(ctx, s.held, node, had)
+	if err != nil || kube.RoleOf(node) != upgrade.ControlPlane {
+		return agents, err
+	}
+	inv, err := s.lookAtControlPlane(ctx, run)
+	waits := nonEmpty(agents)
+	for _, fault := range inv.ControlPlaneFaults {
+		if fault.Node == node.Name {
+			waits = append(waits, "the control plane: "+fault.Text)
+		}
+	}
+	return upgrade.Clauses(waits), err
 }
 
 // ConfirmStable fails if the node has not stayed up since it showed the vitals. It only reads.

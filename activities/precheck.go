@@ -47,6 +47,10 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 			return upgrade.Plan{Cluster: run.Cluster, To: run.Goal(), Findings: access}, false, err
 		}
 	}
+	smokeTest, err := precheck.SmokeTest(ctx, s.cluster, run)
+	if err != nil {
+		return plan, false, err
+	}
 	tags, cloud, err := checkProviders(ctx, s.config, run)
 	if err != nil {
 		return plan, false, err
@@ -65,6 +69,9 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 	if err := checkSelection(run, inv, len(nodes)); err != nil {
 		return plan, false, err
 	}
+	if err := s.addEtcdFaults(ctx, run, &inv); err != nil {
+		return plan, false, err
+	}
 	snapshot, err := precheck.Collect(ctx, s.cluster, s.view, run, inv, nodes)
 	if err != nil {
 		return plan, false, err
@@ -74,7 +81,7 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 		return plan, false, err
 	}
 	alerts, firing := s.checkMonitoring(ctx, run)
-	plan = snapshot.Plan(slices.Concat(access, cloud, alerts)...)
+	plan = snapshot.Plan(slices.Concat(access, smokeTest, cloud, alerts)...)
 	plan.Tags, plan.FiringAlerts = tags, firing
 	return plan, true, nil
 }
@@ -129,5 +136,14 @@ func checkProviders(ctx context.Context, config *Cluster, run upgrade.Run) (tags
 
 // RecordBaseline notes what is already unhealthy. A repeat overwrites it, before anything has been touched.
 func (a *Activities) RecordBaseline(ctx context.Context, run upgrade.Run) error {
-	return a.locked(ctx, run, func(s session) error { return s.held.RecordBaseline(ctx) })
+	return a.locked(ctx, run, func(s session) error {
+		inv, nodes, err := s.cluster.Inventory(ctx, run)
+		if err == nil {
+			err = s.addEtcdFaults(ctx, run, &inv)
+		}
+		if err != nil {
+			return err
+		}
+		return s.held.RecordBaseline(ctx, inv, nodes)
+	})
 }

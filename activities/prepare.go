@@ -19,7 +19,7 @@ const firstContactTimeout = 10 * time.Second
 // ClusterNames lists the clusters that the worker serves. It only reads the config.
 func (a *Activities) ClusterNames(context.Context) ([]string, error) { return a.names(), nil }
 
-// Prepare binds a request to a cluster of the worker's config, and to its policy. It only reads the config.
+// Prepare binds a request to a cluster of the worker's config, and to its policy. It only reads.
 func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgrade.Run, error) {
 	run, err := a.bind(request.Cluster, request.CloudOnly)
 	if err != nil {
@@ -29,6 +29,8 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	run.Target, run.Filter, run.SkipChecks = request.Version, request.Filter, request.SkipChecks
 	run.Force, run.Interactive = request.Force, request.Interactive
 	run.Features.Calendar = run.Features.Calendar && !slices.Contains(run.SkipChecks, upgrade.CheckCalendar)
+	drains := run.Provider.UpdatesMachines() && !run.CloudOnly
+	run.Policy.SmokeTest.Enabled = run.Policy.SmokeTest.Enabled && drains && !slices.Contains(run.SkipChecks, upgrade.CheckSmokeTest)
 	switch err = a.Clusters[run.Cluster].aim(&run); {
 	case err != nil:
 	case run.CloudOnly:
@@ -36,7 +38,15 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	case run.Policy.SpareWorkers > 0 && !run.Provider.Reserves:
 		err = errors.New("spareWorkers needs a provider that can add workers")
 	}
-	return run, badRequest(ctx, cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces), run.ValidateSize()))
+	err = cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces), run.ValidateSize())
+	if releases := a.Clusters[run.Cluster].Releases; err == nil && releases != nil && run.Target.AnyPatch {
+		err = a.connected(ctx, run, func(session) (err error) {
+			run.Target, err = releases.NewestPatch(ctx, run)
+			return err
+		})
+		return run, err
+	}
+	return run, badRequest(ctx, err)
 }
 
 // aim reads the run's target as the cluster's platform would.
@@ -50,8 +60,8 @@ func (c *Cluster) aim(run *upgrade.Run) error {
 		return errors.New("--to is missing: give the target version, as in --to 1.34.3")
 	case versioning == upgrade.MinorVersions:
 		run.Target = target.WithAnyPatch()
-	case target.AnyPatch:
-		return fmt.Errorf("the target %s has no patch number: write all three numbers, or on EKS give the worker's config that provider, which picks the patch", target)
+	case target.AnyPatch && c.Releases == nil:
+		return fmt.Errorf("the target %s has no patch number: write all three numbers, since only the providers kubeadm and eks can pick one", target)
 	case versioning == upgrade.OwnVersions:
 		run.Target, run.Release = upgrade.Version{}, target
 	}
@@ -77,6 +87,7 @@ func (a *Activities) bind(name string, cloudOnly bool) (upgrade.Run, error) {
 	run.Provider.Replaces, run.Provider.Retags = cluster.Groups != nil, cluster.Tagger != nil
 	run.Provider.Staged, run.Provider.Reserves = cluster.Stages != nil, cluster.Spares != nil
 	run.Provider.Delegates = cluster.platform() != nil
+	run.Provider.Downloads, run.Provider.Snapshots = cluster.Downloader != nil, cluster.Etcd != nil
 	run.Features = upgrade.Features{
 		Calendar:        cluster.Calendar != nil,
 		AlertHold:       upgrade.Duration(cluster.Monitor.AlertHold()),

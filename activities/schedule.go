@@ -24,6 +24,9 @@ func (a *Activities) NextMachines(ctx context.Context, run upgrade.Run, state sc
 		return s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 			next.DecidedAt = time.Now()
 			inv, err := s.look(ctx, run, s.view)
+			if err == nil && state.WorkersWait { // or the cordon, which asks etcd, would turn the same node back for ever
+				err = s.addEtcdFaults(ctx, run, &inv)
+			}
 			if err == nil && !run.CloudOnly {
 				err = s.view.Rank(ctx, &inv)
 			}
@@ -88,7 +91,7 @@ func (a *Activities) Postcheck(ctx context.Context, run upgrade.Run, state sched
 }
 
 func validateTouchedPools(ctx context.Context, s session, run upgrade.Run) (string, error) {
-	inv, _, err := s.cluster.Inventory(ctx, run)
+	inv, err := s.lookAtControlPlane(ctx, run)
 	if err != nil {
 		return "", err
 	}

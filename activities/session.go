@@ -69,11 +69,34 @@ func (c *Cluster) checkCloudOnly(run upgrade.Run) error {
 // look takes the run's inventory, and misses any control-plane node that has left since the run began.
 func (s session) look(ctx context.Context, run upgrade.Run, from survey.Cluster) (upgrade.Inventory, error) {
 	inv, _, err := s.config.surveyOf(run).Look(ctx, from, run)
-	if s.held != nil {
-		inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, s.held.Baseline.MissingMembers(inv)...)
-		inv.NewFaults = s.held.Baseline.NewFaults(inv.ControlPlaneFaults)
+	s.compareWithBaseline(&inv)
+	return inv, err
+}
+
+// lookLive is look for a decision about the control plane. It reads no cache, and asks etcd too.
+func (s session) lookLive(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
+	inv, _, err := s.config.surveyOf(run).Look(ctx, s.cluster, run)
+	if err == nil {
+		err = s.addEtcdFaults(ctx, run, &inv)
+	}
+	s.compareWithBaseline(&inv)
+	return inv, err
+}
+
+// lookAtControlPlane is lookLive without the providers' word on the machines, and without the baseline.
+func (s session) lookAtControlPlane(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
+	inv, _, err := s.cluster.Inventory(ctx, run)
+	if err == nil {
+		err = s.addEtcdFaults(ctx, run, &inv)
 	}
 	return inv, err
+}
+
+func (s session) compareWithBaseline(inv *upgrade.Inventory) {
+	if s.held != nil {
+		inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, s.held.Baseline.MissingMembers(*inv)...)
+		inv.NewFaults = s.held.Baseline.NewFaults(inv.ControlPlaneFaults)
+	}
 }
 
 // untilChanged is Until for a wait that looks again when one of the topics changes, with a slow timer behind that.

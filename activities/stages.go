@@ -30,7 +30,7 @@ func (a *Activities) NextStage(ctx context.Context, run upgrade.Run, phase upgra
 			if err != nil {
 				return "", err
 			}
-			inv, err := s.look(ctx, run, s.cluster)
+			inv, err := s.lookLive(ctx, run)
 			staging = Staging{Pending: pendingIn(run, inv)}
 			i := slices.IndexFunc(stages, func(stage upgrade.Stage) bool { return stage.Phase == phase })
 			if err != nil || i < 0 {

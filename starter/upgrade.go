@@ -70,6 +70,9 @@ func (a *app) start(ctx context.Context, client *remote.Client, request upgrade.
 		return a.refuse(upgrade.Status{Cluster: plan.Cluster, Version: plan.To, Findings: plan.Findings}, func(w io.Writer) { terminal.Plan(w, plan) })
 	}
 	terminal.Plan(a.stderr, plan)
+	if request.Version.AnyPatch {
+		request.Version = plan.To // the very patch that was shown
+	}
 
 	// Once the request may have reached Temporal, a Ctrl-C has to be answered with where the upgrade is.
 	u, err := client.Start(context.WithoutCancel(ctx), request)

@@ -24,6 +24,8 @@ type found struct {
 	Alerts []string `json:"alerts,omitempty"`
 }
 
+func (f found) work() bool { return f.ControlPlane || f.ControlPlaneNodes || len(f.WorkerPools) > 0 }
+
 func (u *clusterUpgrade) lock(ctx workflow.Context) error {
 	if err := identify(ctx, &u.Run); ctx.Err() != nil {
 		return ctx.Err()

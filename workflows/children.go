@@ -94,6 +94,9 @@ func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result upgrade.
 	for _, note := range result.Notes {
 		u.event(ctx, "%s: %s", c.Name, note)
 	}
+	for _, warning := range result.Warnings {
+		u.warn(ctx, warning)
+	}
 	for _, timing := range result.Steps {
 		u.Status.StepTimes.Add(timing.Name, timing.Total.Std())
 	}

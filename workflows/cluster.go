@@ -26,13 +26,13 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 		phase(upgrade.PhaseScheduled, u.awaitStartTime),
 		phase(upgrade.PhaseLock, u.once("lock", u.untilDeadline(u.lock)), u.untilDeadline(u.undoLeftovers)),
 		phase(upgrade.PhasePrecheck, u.untilDeadline(u.precheck)),
-		phase(upgrade.PhasePrepare, u.awaitTurn, u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
+		phase(upgrade.PhasePrepare, u.awaitTurn, u.once("download", u.download), u.once("smoke baseline", u.takeSmokeBaseline), u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
 		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
 		phase(upgrade.PhaseNodes, u.followPlatform, u.upgradeWorkers),
 		phase(upgrade.PhaseAddOns, u.followPlatform),
 		phase(upgrade.PhaseRelease, u.releaseSpares, u.liftSilence),
 		phase(upgrade.PhaseRetag, u.retag),
-		phase(upgrade.PhasePostcheck, u.postcheck, u.awaitQuiet, u.hooks(upgrade.AfterUpgrade)),
+		phase(upgrade.PhasePostcheck, u.postcheck, u.smokeTestCluster("after the upgrade"), u.awaitQuiet, u.hooks(upgrade.AfterUpgrade)),
 	}
 	err = u.follow(ctx, runbook)
 	if errors.Is(err, errHistoryFull) {

@@ -3,6 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -13,7 +14,9 @@ func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
 	err := inOrder(ctx,
 		u.once("before the control plane", u.beforeControlPlane),
 		u.once("API servers", u.moveAPIServers),
+		u.once("smoke test of the API servers", u.smokeTestAPIServers),
 		u.once("control-plane nodes", u.rollControlPlaneNodes),
+		u.smokeTestCluster("after the control plane"),
 		u.hooks(upgrade.AfterControlPlane),
 	)
 	if err == nil {
@@ -22,14 +25,47 @@ func (u *clusterUpgrade) upgradeControlPlane(ctx workflow.Context) error {
 	return err
 }
 
-// beforeControlPlane runs its hooks again if the run has to wait after them, so that a backup is never from last week.
+// beforeControlPlane runs again if the run has to wait after it, so that a backup is never from last week.
 func (u *clusterUpgrade) beforeControlPlane(ctx workflow.Context) (err error) {
-	for now := len(u.Run.Features.HooksAt(upgrade.BeforeControlPlane)) == 0; !now && err == nil; {
-		if err = u.hooks(upgrade.BeforeControlPlane)(ctx); err == nil {
+	for now := len(u.Run.Features.HooksAt(upgrade.BeforeControlPlane)) == 0 && !u.snapshots(); !now && err == nil; {
+		if err = inOrder(ctx, u.hooks(upgrade.BeforeControlPlane), u.snapshotEtcd); err == nil {
 			now, err = u.turnIsNow(ctx)
 		}
 	}
 	return err
+}
+
+func (u *clusterUpgrade) snapshots() bool {
+	return u.Run.Provider.Snapshots && u.Run.Filter.CoversControlPlane()
+}
+
+func (u *clusterUpgrade) snapshotEtcd(ctx workflow.Context) error {
+	if !u.snapshots() {
+		return nil
+	}
+	if err := u.awaitTurn(ctx); err != nil {
+		return err
+	}
+	var result activities.Snapshotted
+	if err := workflow.ExecuteActivity(patient(ctx), acts.SnapshotEtcd, u.Run, workflow.Now(ctx)).Get(ctx, &result); err != nil {
+		return doingUnlessCancelled("taking a snapshot of etcd", err)
+	}
+	if result.Waived != "" {
+		u.warn(ctx, "there is no snapshot of etcd, and that was waived: "+result.Waived)
+	}
+	u.Status.EtcdSnapshots = result.Snapshots
+	for _, snapshot := range result.Snapshots {
+		u.event(ctx, "a snapshot of etcd is at %s", snapshot)
+	}
+	return nil
+}
+
+// smokeTestAPIServers comes before the first drain, since moving the API servers may also have replaced kube-proxy.
+func (u *clusterUpgrade) smokeTestAPIServers(ctx workflow.Context) error {
+	if !u.Found.ControlPlaneNodes || !u.Found.APIServers || !u.Run.Provider.UpgradesControlPlane() {
+		return nil
+	}
+	return u.smokeTestCluster("after the API servers")(ctx)
 }
 
 // moveAPIServers is for providers that move the control plane as a whole, or in stages.

@@ -47,6 +47,14 @@ func doing(what string, err error) error {
 	return fmt.Errorf("%s: %s", what, describe(err))
 }
 
+// doingUnlessCancelled is doing for a step that a cancel may simply cut short.
+func doingUnlessCancelled(what string, err error) error {
+	if temporal.IsCanceledError(err) {
+		return err
+	}
+	return doing(what, err)
+}
+
 // atMostTwice calls a provider. If the worker dies meanwhile, the work may still be going on, so it gets its
 // whole timeout to come right, and only then is it started once more.
 func atMostTwice(call func(attempt int) error, awaitResult func() error) error {

@@ -33,11 +33,12 @@ func UpgradeNode(ctx workflow.Context, job activities.NodeJob) (upgrade.NodeResu
 
 func updateInPlace(ctx workflow.Context, n *nodeUpgrade) (upgrade.NodeResult, error) {
 	// Until the machine is touched, the node can be given back as it was.
-	if err := inOrder(ctx, n.cordon, n.drain, n.beginUpdate); err != nil || ctx.Err() != nil {
+	ownBaseline := func(ctx workflow.Context) error { return n.takeSmokeBaseline(ctx, n.job.Node.Name) }
+	if err := inOrder(ctx, ownBaseline, n.cordon, n.drain, n.beginUpdate); err != nil || ctx.Err() != nil {
 		return n.giveBack(ctx, err)
 	}
 	// From here it is seen through, whatever happens to the run.
-	if err := inOrder(uncancellable(ctx), n.update, n.awaitReady, n.awaitUsable, n.awaitStable, n.uncordon); err != nil {
+	if err := inOrder(uncancellable(ctx), n.update, n.awaitReady, n.awaitUsable, n.awaitStable, n.smokeTest, n.uncordon); err != nil {
 		if !n.touched {
 			return n.giveBack(ctx, err)
 		}
@@ -61,6 +62,8 @@ type nodeUpgrade struct {
 	cordoned activities.Cordoned
 	began    gate.Vitals
 	usable   activities.Usable
+	// smokeLevel is what its smoke test must reach.
+	smokeLevel upgrade.SmokeLevel
 	// touched is set once the provider may have been called.
 	touched bool
 	// undo is what giving the machine back takes, besides its cordon.
@@ -72,7 +75,9 @@ func (n *nodeUpgrade) cordon(ctx workflow.Context) error {
 	if err := inOrder(ctx, n.awaitGates, n.beforeHooks); err != nil {
 		return err
 	}
-	return n.do(ctx, "cordon", &n.cordoned, acts.Cordon)
+	err := n.do(ctx, "cordon", &n.cordoned, acts.Cordon)
+	n.result.Warnings = append(n.result.Warnings, n.cordoned.Warnings...)
+	return err
 }
 
 func (n *nodeUpgrade) drain(ctx workflow.Context) (err error) {

@@ -118,6 +118,20 @@ func (u *clusterUpgrade) event(ctx workflow.Context, format string, args ...any)
 	workflow.GetLogger(ctx).Info(event.Text)
 }
 
+// maxWarnings bounds it too.
+const maxWarnings = 20
+
+// warn is event for something that the result should repeat.
+func (u *clusterUpgrade) warn(ctx workflow.Context, text string) {
+	if text = upgrade.Clip(text); slices.Contains(u.Status.Warnings, text) {
+		return
+	}
+	u.event(ctx, "warning: %s", text)
+	if len(u.Status.Warnings) < maxWarnings {
+		u.Status.Warnings = append(u.Status.Warnings, text)
+	}
+}
+
 func (u *clusterUpgrade) lastEvent() int {
 	if len(u.Status.Events) == 0 {
 		return 0

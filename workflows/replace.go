@@ -51,7 +51,10 @@ type replacement struct {
 }
 
 func (r *replacement) prepare(ctx workflow.Context) error {
-	return notTheDrain(r.old.do(ctx, "prepare group", &r.predecessor, acts.PrepareReplacement))
+	if err := r.old.do(ctx, "prepare group", &r.predecessor, acts.PrepareReplacement); err != nil {
+		return notTheDrain(err)
+	}
+	return r.old.takeSmokeBaseline(ctx, r.predecessor.Node)
 }
 
 func (r *replacement) surge(ctx workflow.Context) error {
@@ -72,10 +75,10 @@ func (r *replacement) awaitSuccessor(ctx workflow.Context) error {
 	if err := r.old.do(ctx, "wait for successor", &r.successor, acts.AwaitSuccessor); err != nil || r.successor.Node == "" {
 		return notTheDrain(err)
 	}
-	r.next = &nodeUpgrade{job: r.old.job, policy: r.old.policy, trace: r.old.trace}
+	r.next = &nodeUpgrade{job: r.old.job, policy: r.old.policy, smokeLevel: r.old.smokeLevel, trace: r.old.trace}
 	r.next.job.Node.Name = r.successor.Node
 	r.next.cordoned.Before.Traits = r.predecessor.Traits
-	err := inOrder(ctx, r.next.awaitUsable, r.next.awaitStable)
+	err := inOrder(ctx, r.next.awaitUsable, r.next.awaitStable, r.next.smokeTest)
 	if causeOf(err) == upgrade.NodeGone { // it is the successor that went, which is no reason to go on
 		return withCause(err, upgrade.UpdateFailed)
 	}

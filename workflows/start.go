@@ -81,6 +81,7 @@ func (u *clusterUpgrade) bind(ctx workflow.Context) error {
 	run, err := prepare(ctx, acts.Prepare, u.request)
 	if err == nil {
 		u.Run, u.Status.Cluster, u.Status.Version, u.request.Cluster = run, run.Cluster, run.Goal(), run.Cluster
+		u.request.Version = run.Goal() // a patch that the provider picked stays, however often the config is read again
 	}
 	return err
 }

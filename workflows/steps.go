@@ -38,6 +38,24 @@ func (u *clusterUpgrade) hooks(point upgrade.HookPoint) step {
 	}
 }
 
+// download comes before the first change, so that no node is out of service for it.
+func (u *clusterUpgrade) download(ctx workflow.Context) error {
+	if !u.Run.Provider.Downloads || !u.Found.work() {
+		return nil
+	}
+	var waived []upgrade.NodeNote
+	if err := workflow.ExecuteActivity(patient(ctx), acts.Download, u.Run).Get(ctx, &waived); err != nil {
+		return doingUnlessCancelled("downloading, before any change", err)
+	}
+	for _, note := range waived {
+		u.warn(ctx, "a download failed, and that was waived: "+note.String())
+	}
+	if len(waived) == 0 {
+		u.event(ctx, "the hosts have downloaded the packages and images")
+	}
+	return nil
+}
+
 // retag does not run after a failure, when a tag that names the new version would not be true.
 func (u *clusterUpgrade) retag(ctx workflow.Context) error {
 	if !u.Run.Provider.Retags || len(u.Failures) > 0 {

@@ -21,6 +21,8 @@ var activityPhrases = map[string]string{
 	"Plan":            "run the pre-checks",
 	"Precheck":        "run the pre-checks",
 	"RecordBaseline":  "note what is already unhealthy",
+	"Download":        "download the packages and images",
+	"SnapshotEtcd":    "take a snapshot of etcd",
 	"ReserveSpares":   "add spare workers",
 	"ReleaseSpares":   "drain and remove the spare workers",
 	"RunHook":         "run the hook",
@@ -66,6 +68,11 @@ var activityPhrases = map[string]string{
 	"Finish":                 "mark it as done",
 	"GiveBack":               "give it back, not updated",
 	"MarkBroken":             "mark it as broken",
+
+	"TakeSmokeBaseline": "note where pods start and Services answer",
+	"SmokeTestCluster":  "prove that pods start and Services answer",
+	"NodeSmokeBaseline": "note whether a pod starts and a Service answers on it",
+	"SmokeTestNode":     "prove that a pod starts and a Service answers on it",
 
 	"PrepareReplacement": "prepare its group",
 	"Surge":              "launch its successor",

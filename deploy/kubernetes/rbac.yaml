@@ -45,7 +45,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: refit-wo
 subjects:
   - {kind: ServiceAccount, name: refit-worker, namespace: refit}
 ---
-# The lock. RBAC cannot narrow a create to one name.
+# The lock, and what one run tells the next. RBAC cannot narrow a create to one name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -57,7 +57,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [refit-lock]
+    resourceNames: [refit-lock, refit-record]
     verbs: [get, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -85,6 +85,34 @@ kind: RoleBinding
 metadata:
   name: refit-worker
   namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: refit-worker}
+subjects:
+  - {kind: ServiceAccount, name: refit-worker, namespace: refit}
+---
+# The smoke test's pods. Pod Security as of 1.33 is the last that allows a probe to name a host.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: refit-smoke-test
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce-version: v1.33
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: refit-worker
+  namespace: refit-smoke-test
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: refit-worker
+  namespace: refit-smoke-test
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: refit-worker}
 subjects:
   - {kind: ServiceAccount, name: refit-worker, namespace: refit}

@@ -65,9 +65,9 @@ func HealthKey(pod *corev1.Pod) string {
 	return WorkloadOf(pod).String()
 }
 
-// RecordBaseline looks at the cluster and stores what is unhealthy in the lock.
-func (h *Held) RecordBaseline(ctx context.Context) error {
-	baseline, err := h.takeBaseline(ctx)
+// RecordBaseline stores in the lock what is unhealthy, in the inventory and among the pods.
+func (h *Held) RecordBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node) error {
+	baseline, err := h.takeBaseline(ctx, inv, nodes)
 	if err != nil {
 		return err
 	}
@@ -82,12 +82,8 @@ func (h *Held) RecordBaseline(ctx context.Context) error {
 	return nil
 }
 
-func (h *Held) takeBaseline(ctx context.Context) (Baseline, error) {
+func (h *Held) takeBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node) (Baseline, error) {
 	baseline := Baseline{Unready: map[string]int{}, Lacking: map[string]int{}}
-	inv, nodes, err := h.Inventory(ctx, h.Run)
-	if err != nil {
-		return baseline, err
-	}
 	for _, fault := range inv.ControlPlaneFaults {
 		baseline.FaultyMembers = append(baseline.FaultyMembers, fault.Node)
 	}

@@ -54,3 +54,11 @@ func Permissions(run upgrade.Run) []Permission {
 	}
 	return permissions
 }
+
+// SmokeTestPermissions lists what the smoke test needs besides. A run goes on without them.
+func SmokeTestPermissions() []Permission {
+	return []Permission{
+		{Resource: "pods", Verbs: []string{"create", "get", "delete"}, Namespace: SmokeTestNamespace},
+		{Resource: "configmaps", Verbs: []string{"get", "update", "delete"}, Namespace: metav1.NamespaceSystem, Name: RecordName},
+	}
+}

@@ -47,7 +47,9 @@ func Daemon(pod *corev1.Pod) bool {
 }
 
 // Movable reports whether a drain of the pod's node would disturb it.
-func Movable(pod *corev1.Pod) bool { return !Mirror(pod) && !Daemon(pod) && !Finished(pod) }
+func Movable(pod *corev1.Pod) bool {
+	return !Mirror(pod) && !Daemon(pod) && !Finished(pod) && !SmokeTestPod(pod)
+}
 
 // Critical reports whether the cluster itself depends on the pod.
 func Critical(pod *corev1.Pod) bool {

@@ -41,7 +41,11 @@ func (h *Held) Restore(ctx context.Context) (upgrade.Restored, error) {
 		return restored, err
 	}
 	pods, err := h.UndoHandoffs(ctx, "")
-	restored.Objects = len(toRestore) + pods
+	if err != nil {
+		return restored, err
+	}
+	smokeTests, err := h.undoSmokeTests(ctx)
+	restored.Objects = len(toRestore) + pods + smokeTests
 	return restored, err
 }
 

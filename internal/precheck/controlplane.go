@@ -53,8 +53,7 @@ func etcdHidden(v *view) []upgrade.Finding {
 // noBackup takes a control plane with nodes of its own to be self-managed.
 func noBackup(v *view) []upgrade.Finding {
 	selfManaged := slices.ContainsFunc(v.inv.Machines, func(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane })
-	hooks := len(v.run.Features.HooksAt(upgrade.BeforeUpgrade)) + len(v.run.Features.HooksAt(upgrade.BeforeControlPlane))
-	if !selfManaged || !v.movesAPIServer() || hooks > 0 {
+	if !selfManaged || !v.movesAPIServer() || v.run.Features.MayBackUp() || v.run.Provider.Snapshots {
 		return nil
 	}
 	return []upgrade.Finding{upgrade.CheckBackup.Warn("the control plane is self-managed, and no hook runs before its upgrade to back up etcd",

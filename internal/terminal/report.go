@@ -62,6 +62,9 @@ func facts(report upgrade.Report, now time.Time) *sheet {
 		add("Missing", "its earlier orders and nodes, which are past Temporal's retention")
 	}
 	add("Options", options(report.Request))
+	for _, snapshot := range status.EtcdSnapshots {
+		add("etcd snapshot", snapshot.String())
+	}
 	add("Waiting for", status.WaitingFor)
 	add("Reason", status.Reason)
 	add("Next", status.Next)
@@ -114,6 +117,9 @@ func remains(status upgrade.Status) *sheet {
 	nodes("left alone", status.LeftAlone, status.MoreLeftAlone)
 	for _, hold := range status.Holds {
 		s.add("a hold", hold)
+	}
+	for _, warning := range status.Warnings {
+		s.add("a warning", warning)
 	}
 	return s
 }

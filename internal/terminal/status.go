@@ -70,6 +70,12 @@ func result(w io.Writer, status upgrade.Status) {
 	Broken(w, status.Broken, status.MoreBroken, status.Failed)
 	Holds(w, status.Holds)
 	notes(w, markWarning, "was left alone", status.LeftAlone, status.MoreLeftAlone)
+	for _, warning := range status.Warnings {
+		Printf(w, "%s %s", markWarning, warning)
+	}
+	for _, snapshot := range status.EtcdSnapshots {
+		Printf(w, "  etcd snapshot: %s", snapshot)
+	}
 	if status.Next != "" {
 		Printf(w, "  %s", status.Next)
 	}

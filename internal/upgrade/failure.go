@@ -32,6 +32,8 @@ const (
 	Unstable Cause = "Unstable"
 	// GateShut means that a custom gate kept saying no.
 	GateShut Cause = "GateShut"
+	// SmokeTestFailed means that a node can no longer start a pod, or reach a Service.
+	SmokeTestFailed Cause = "SmokeTestFailed"
 	// LabelLost means that an update dropped a label or taint that workloads depend on.
 	LabelLost Cause = "LabelLost"
 )

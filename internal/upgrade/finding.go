@@ -55,6 +55,10 @@ const (
 	CheckAlerts             Check = "alerts"
 	CheckDependencies       Check = "dependencies"
 	CheckBackup             Check = "backup"
+	CheckDownloads          Check = "downloads"
+	CheckHandEdits          Check = "hand-edits"
+	// CheckSmokeTest only warns in a plan. A run that skips it runs no smoke test.
+	CheckSmokeTest Check = "smoke-test"
 	// CheckCalendar has findings only in a plan. A run that skips it pays no heed to windows and freezes.
 	CheckCalendar Check = "calendar"
 )
@@ -67,7 +71,7 @@ func WaivableChecks() []Check {
 		CheckUndrainable, CheckReturningPods, CheckUnprotected, CheckWebhooks, CheckPinnedVolumes, CheckCapacity,
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
 		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled, CheckAlerts, CheckDependencies, CheckBackup,
-		CheckCalendar, CheckPlatformHealth, CheckUpgradeable, CheckNotHonoured,
+		CheckCalendar, CheckPlatformHealth, CheckUpgradeable, CheckNotHonoured, CheckDownloads, CheckHandEdits, CheckSmokeTest,
 	}
 }
 

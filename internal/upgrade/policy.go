@@ -33,7 +33,8 @@ type Policy struct {
 	// UngatedDaemonSets are NAMESPACE/NAME patterns of DaemonSets that no gate waits for.
 	UngatedDaemonSets Patterns `json:"ungatedDaemonSets,omitempty" yaml:"ungatedDaemonSets"`
 	// StartupTaints are keys, besides the well-known ones, of taints that a node sheds once it is usable.
-	StartupTaints []string `json:"startupTaints,omitempty" yaml:"startupTaints"`
+	StartupTaints []string        `json:"startupTaints,omitempty" yaml:"startupTaints"`
+	SmokeTest     SmokeTestPolicy `json:"smokeTest,omitzero" yaml:"smokeTest"`
 
 	PostDrainDelay       Duration `json:"postDrainDelay,omitempty" yaml:"postDrainDelay"`
 	StabilityPeriod      Duration `json:"stabilityPeriod,omitempty" yaml:"stabilityPeriod"`
@@ -114,6 +115,7 @@ func DefaultPolicy() Policy {
 		},
 		ReadyTimeout:        Duration(15 * time.Minute),
 		ValidationTimeout:   Duration(15 * time.Minute),
+		SmokeTest:           SmokeTestPolicy{Enabled: true},
 		DelayedAfter:        Duration(30 * time.Minute),
 		SpareTimeout:        Duration(30 * time.Minute),
 		OnFailure:           FailRun,

@@ -52,6 +52,10 @@ type Provider struct {
 	Staged bool `json:"staged,omitempty"`
 	// Delegates means that a platform rolls workers too, in its stages.
 	Delegates bool `json:"delegates,omitempty"`
+	// Downloads means that machines fetch what they need before the first change.
+	Downloads bool `json:"downloads,omitempty"`
+	// Snapshots means that a provider answers for the snapshot of etcd.
+	Snapshots bool `json:"snapshots,omitempty"`
 }
 
 // UpdatesMachines reports whether a provider can update a machine.

@@ -56,6 +56,10 @@ type Status struct {
 	Reason   string    `json:"reason,omitempty"`
 	Next     string    `json:"next,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
+	// Warnings are what the run could not test, or went on without.
+	Warnings []string `json:"warnings,omitempty"`
+	// EtcdSnapshots lead back from this upgrade, oldest first.
+	EtcdSnapshots []EtcdSnapshot `json:"etcdSnapshots,omitempty"`
 
 	// PhaseTimes leaves out the present phase, which began at PhaseBeganAt. StepTimes adds up the nodes that have ended.
 	PhaseTimes    Timings   `json:"phaseTimes,omitempty"`
@@ -152,6 +156,7 @@ type NodeResult struct {
 	// Unproven means that it was upgraded, but its last gates were cut short.
 	Unproven      bool     `json:"unproven,omitempty"`
 	Notes         []string `json:"notes,omitempty"`
+	Warnings      []string `json:"warnings,omitempty"`
 	Steps         Timings  `json:"steps,omitempty"`
 	DrainTimedOut bool     `json:"drainTimedOut,omitempty"`
 }
@@ -163,6 +168,14 @@ type NodeNote struct {
 }
 
 func (n NodeNote) String() string { return n.Node + ": " + n.Reason }
+
+// EtcdSnapshot is a verified snapshot on a control-plane host.
+type EtcdSnapshot struct {
+	Node string `json:"node"`
+	Path string `json:"path"`
+}
+
+func (s EtcdSnapshot) String() string { return s.Node + ":" + s.Path }
 
 // Event is one line of a run's story.
 type Event struct {

@@ -25,6 +25,11 @@ func (f Features) HooksAt(point HookPoint) []Hook {
 	return slices.DeleteFunc(slices.Clone(f.Hooks), func(hook Hook) bool { return hook.Point != point })
 }
 
+// MayBackUp reports whether any hook runs early enough to back up etcd.
+func (f Features) MayBackUp() bool {
+	return len(f.HooksAt(BeforeUpgrade))+len(f.HooksAt(BeforeControlPlane)) > 0
+}
+
 // Opening is a span of time in which work may start.
 type Opening struct {
 	From time.Time `json:"from"`

@@ -59,7 +59,7 @@ type Refusal struct {
 // Refuse says why the pod stops a drain, if it does. Orphan means that its DaemonSet no longer exists.
 func (r Rules) Refuse(pod *corev1.Pod, orphan bool) (Refusal, bool) {
 	switch {
-	case kube.Finished(pod), kube.Mirror(pod), pod.DeletionTimestamp != nil, r.WaitsFor(pod):
+	case kube.Finished(pod), kube.Mirror(pod), kube.SmokeTestPod(pod), pod.DeletionTimestamp != nil, r.WaitsFor(pod):
 	case kube.Daemon(pod) && !orphan:
 		if !r.policy.IgnoreDaemonSets {
 			return Refusal{"belongs to a DaemonSet", "leave --ignore-daemonsets on"}, true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -14,8 +15,7 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Agents waits for what makes a Ready node usable: its DaemonSets, the end of its startup taints and,
-// on a control-plane node, its API server and etcd member.
+// Agents waits for what makes a Ready node usable: its DaemonSets, and the end of its startup taints.
 func Agents(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube.Traits) (string, error) {
 	waits, err := daemonSets(ctx, cluster, node, had)
 	if err != nil {
@@ -24,17 +24,6 @@ func Agents(ctx context.Context, cluster *kube.Held, node *corev1.Node, had kube
 	for _, taint := range node.Spec.Taints {
 		if isStartupTaint(taint, cluster.Run.Policy) {
 			waits = append(waits, fmt.Sprintf("the taint %s to be lifted", taint.Key))
-		}
-	}
-	if kube.RoleOf(node) == upgrade.ControlPlane {
-		inv, _, err := cluster.Inventory(ctx, cluster.Run)
-		if err != nil {
-			return "", err
-		}
-		for _, fault := range inv.ControlPlaneFaults {
-			if fault.Node == node.Name {
-				waits = append(waits, "the control plane: "+fault.Text)
-			}
 		}
 	}
 	return upgrade.Clauses(waits), nil
@@ -83,7 +72,11 @@ func belongsOn(ctx context.Context, cluster *kube.Cluster, set kube.Workload, no
 	if err != nil {
 		return false, fmt.Errorf("reading %s: %w", set, err)
 	}
-	return nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: daemonSet.Spec.Template.Spec}).Match(node)
+	return selects(daemonSet, node)
+}
+
+func selects(set *appsv1.DaemonSet, node *corev1.Node) (bool, error) {
+	return nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: set.Spec.Template.Spec}).Match(node)
 }
 
 func isStartupTaint(taint corev1.Taint, policy upgrade.Policy) bool {

@@ -1,0 +1,84 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/refit-project/refit/internal/precheck"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Download has every machine of the run fetch what its update needs. It returns the failures that were waived. A
+// repeat finds each download under way or done.
+func (a *Activities) Download(ctx context.Context, run upgrade.Run) (waived []upgrade.NodeNote, err error) {
+	err = a.locked(ctx, run, func(s session) error {
+		if s.config.Downloader == nil {
+			return errNoStages
+		}
+		failed, err := s.config.Downloader.Download(ctx, run, s.reportSinceNow())
+		if err != nil {
+			return err
+		}
+		var nodes []string
+		var first upgrade.NodeNote
+		for _, note := range slices.Backward(failed) {
+			if precheck.Waived(run, upgrade.CheckDownloads, upgrade.NodeObject(note.Node)) {
+				waived = append(waived, note)
+			} else {
+				nodes, first = append(nodes, note.Node), note
+			}
+		}
+		if len(nodes) > 0 {
+			return upgrade.Failf(upgrade.UpdateFailed, "it failed on %s, and `--skip-check downloads` would go on regardless. On %s, %s", upgrade.List(nodes), first.Node, first.Reason)
+		}
+		return nil
+	})
+	waived, _ = upgrade.FirstNotes(waived)
+	return waived, err
+}
+
+// Snapshotted is how a snapshot of etcd went.
+type Snapshotted struct {
+	Snapshots []upgrade.EtcdSnapshot `json:"snapshots,omitempty"`
+	// Waived is why there is none, if the run may go on without.
+	Waived string `json:"waived,omitempty"`
+}
+
+// SnapshotEtcd saves and verifies a snapshot. A repeat with the same time finds it under way or done.
+func (a *Activities) SnapshotEtcd(ctx context.Context, run upgrade.Run, at time.Time) (result Snapshotted, err error) {
+	err = a.locked(ctx, run, func(s session) (err error) {
+		if s.config.Etcd == nil {
+			return errNoStages
+		}
+		result.Snapshots, err = s.config.Etcd.Snapshot(ctx, run, at, s.reportSinceNow())
+		if upgrade.IsFailure(err) && slices.Contains(run.SkipChecks, upgrade.CheckBackup) {
+			result.Waived, err = upgrade.Clip(err.Error()), nil
+		}
+		return err
+	})
+	return result, err
+}
+
+// reportSinceNow is for a provider that keeps its own deadlines.
+func (s session) reportSinceNow() func(waitingFor string) {
+	began := time.Now()
+	return func(waitingFor string) {
+		s.Report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(time.Since(began).Truncate(time.Second))})
+	}
+}
+
+// addEtcdFaults has etcd speak for itself, where a provider can reach it. Its pods' status may be stale, and shows
+// neither a learner nor a member that has no node.
+func (s session) addEtcdFaults(ctx context.Context, run upgrade.Run, inv *upgrade.Inventory) error {
+	if s.config.Etcd == nil {
+		return nil
+	}
+	faults, err := s.config.Etcd.Faults(ctx, run, *inv)
+	if err != nil {
+		return fmt.Errorf("asking etcd for its health: %w", err)
+	}
+	inv.ControlPlaneFaults = append(inv.ControlPlaneFaults, faults...)
+	return nil
+}

@@ -1,0 +1,29 @@
+package provider
+
+import (
+	"context"
+	"time"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// Releases is a provider that can find out which versions there are.
+type Releases interface {
+	// NewestPatch completes the run's target, which names only a minor. It changes nothing.
+	NewestPatch(ctx context.Context, run upgrade.Run) (upgrade.Version, error)
+}
+
+// Downloader fetches what the updates will need, while every machine is still in service.
+type Downloader interface {
+	// Download returns the machines on which it failed. A repeat finds each download under way or done.
+	Download(ctx context.Context, run upgrade.Run, report func(waitingFor string)) ([]upgrade.NodeNote, error)
+}
+
+// Etcd is a provider that can reach the cluster's etcd.
+type Etcd interface {
+	// Faults asks etcd itself for its members, and each member for its health. It changes nothing.
+	Faults(ctx context.Context, run upgrade.Run, inv upgrade.Inventory) ([]upgrade.Fault, error)
+	// Snapshot saves and verifies one, unless the control plane has nothing left to change. It returns those that lead
+	// back from this upgrade. A repeat with the same time finds it under way or done.
+	Snapshot(ctx context.Context, run upgrade.Run, at time.Time, report func(waitingFor string)) ([]upgrade.EtcdSnapshot, error)
+}
