@@ -75,7 +75,7 @@ func (s session) addEtcdFaults(ctx context.Context, run upgrade.Run, inv *upgrad
 	if s.config.Etcd == nil {
 		return nil
 	}
-	faults, err := s.config.Etcd.Faults(ctx, run, *inv)
+	faults, err := s.config.Etcd.Faults(ctx, run)
 	if err != nil {
 		return fmt.Errorf("asking etcd for its health: %w", err)
 	}

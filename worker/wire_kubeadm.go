@@ -18,6 +18,7 @@ func wireKubeadm(cluster *activities.Cluster, name string, config kubeadm.Config
 		return err
 	}
 	cluster.Machines, cluster.Stages, cluster.Checkers = hosts, hosts, append(cluster.Checkers, hosts)
+	cluster.Releases, cluster.Downloader, cluster.Etcd = hosts, hosts, hosts
 	return nil
 }
 

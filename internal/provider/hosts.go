@@ -22,7 +22,7 @@ type Downloader interface {
 // Etcd is a provider that can reach the cluster's etcd.
 type Etcd interface {
 	// Faults asks etcd itself for its members, and each member for its health. It changes nothing.
-	Faults(ctx context.Context, run upgrade.Run, inv upgrade.Inventory) ([]upgrade.Fault, error)
+	Faults(ctx context.Context, run upgrade.Run) ([]upgrade.Fault, error)
 	// Snapshot saves and verifies one, unless the control plane has nothing left to change. It returns those that lead
 	// back from this upgrade. A repeat with the same time finds it under way or done.
 	Snapshot(ctx context.Context, run upgrade.Run, at time.Time, report func(waitingFor string)) ([]upgrade.EtcdSnapshot, error)

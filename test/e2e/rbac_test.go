@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,7 @@ func TestTheShippedRolesGrantWhatThePreCheckAsksForAndNoMore(t *testing.T) {
 		policy(upgrade.DrainPolicy{Escalate: upgrade.Escalation{DeletePodsAfter: 1, StripFinalizersAfter: 1}}),
 	} {
 		var asked, granted []string
-		for _, p := range kube.Permissions(run) {
+		for _, p := range append(kube.Permissions(run), kube.SmokeTestPermissions()...) {
 			rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
 			if p.Name != "" {
 				rule.ResourceNames = []string{p.Name}
@@ -44,7 +45,9 @@ func grants(namespace string, rules ...rbacv1.PolicyRule) (lines []string) {
 	for _, rule := range rules {
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
-				lines = append(lines, fmt.Sprintf("%s %s %s %s in %q", verb, rule.APIGroups, resource, rule.ResourceNames, namespace))
+				for _, name := range append(slices.Clone(rule.ResourceNames), "")[:max(1, len(rule.ResourceNames))] {
+					lines = append(lines, fmt.Sprintf("%s %s %s %q in %q", verb, rule.APIGroups, resource, name, namespace))
+				}
 			}
 		}
 	}

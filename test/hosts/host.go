@@ -19,14 +19,12 @@ import (
 
 // Files of a host, as the Kubernetes manual has one write them.
 const (
-	AptSource  = "/etc/apt/sources.list.d/kubernetes.list"
-	AptKeyring = "/etc/apt/keyrings/kubernetes.asc"
 	DNFRepo    = "/etc/yum.repos.d/kubernetes.repo"
 	BootIDFile = "/boot_id"
 )
 
 // realPrograms are all that a host has of this machine's.
-var realPrograms = strings.Fields("awk cat cp df flock grep head mkdir mv rm sed setsid sh sleep sort sync tail tr true")
+var realPrograms = strings.Fields("awk cat chmod cp df flock grep head mkdir mktemp mv rm sed setsid sh sleep sort sync tail tr true")
 
 // Spec describes a host.
 type Spec struct {
@@ -34,7 +32,7 @@ type Spec struct {
 	ControlPlane bool
 	// Version is that of its packages and static pods.
 	Version string
-	// Manager is apt, dnf or dnf5. The default is apt.
+	// Manager is dnf or dnf5. The default is dnf.
 	Manager string
 }
 
@@ -57,15 +55,14 @@ type Host struct {
 	hook     Hook
 	commands []string
 	packages map[string]string
-	held     []string
-	// indexed is the minor that apt last read an index of.
-	indexed string
+	// downloaded are in dnf's cache, as NAME-VERSION.
+	downloaded []string
 }
 
 // Add starts a host.
 func (f *Fleet) Add(spec Spec) *Host {
 	t := f.t
-	spec.Manager = cmp.Or(spec.Manager, "apt")
+	spec.Manager = cmp.Or(spec.Manager, "dnf")
 	dir, err := os.MkdirTemp("", "refit-host-") // a test's own folder has too long a name for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -74,7 +71,6 @@ func (f *Fleet) Add(spec Spec) *Host {
 	h := &Host{
 		Spec: spec, Link: newLink(t, ports[0]), fleet: f, dir: dir, port: ports[0],
 		packages: map[string]string{"kubeadm": spec.Version, "kubelet": spec.Version, "kubectl": spec.Version},
-		held:     []string{"kubeadm", "kubelet"},
 	}
 	h.installSystem()
 	h.installKubernetes()
@@ -94,13 +90,14 @@ func (h *Host) installSystem() {
 	t := h.fleet.t
 	h.Write(BootIDFile, rand.Text())
 	h.Write("/var/lib/.keep", "")
+	h.Write("/var/cache/.keep", "")
 	h.Write("/etc/passwd", User+":x:1000:1000::/:/bin/sh\n")
 	h.Write("/etc/sudoers", "")
 	h.Write("/etc/sshd_config", fmt.Sprintf(sshdConfig, h.port))
 	h.Write("/bin/sudo", sudo)
 	for _, name := range realPrograms {
 		program := name
-		if name == "sh" && h.Manager != "apt" {
+		if name == "sh" {
 			program = "bash" // as on Red Hat's systems
 		}
 		path, err := exec.LookPath(program)
@@ -109,8 +106,8 @@ func (h *Host) installSystem() {
 		require.NoError(t, err)
 		require.NoError(t, os.Symlink(path, h.Path("/bin/"+name)))
 	}
-	managers := map[string][]string{"apt": {"apt-get", "apt-mark"}, "dnf": {"dnf"}, "dnf5": {"dnf", "dnf5"}}
-	for _, name := range append(managers[h.Manager], "kubeadm", "systemctl", "curl") {
+	managers := map[string][]string{"dnf": {"dnf"}, "dnf5": {"dnf", "dnf5"}}
+	for _, name := range append(managers[h.Manager], "kubeadm", "systemctl") {
 		require.NoError(t, os.Symlink("/standin", h.Path("/bin/"+name)))
 	}
 }
@@ -123,12 +120,7 @@ SUDO_USER=refit exec "$@"
 
 func (h *Host) installKubernetes() {
 	repository := "https://packages.invalid/core:/stable:/" + minorOf(h.Version)
-	if h.Manager == "apt" {
-		h.Write(AptSource, fmt.Sprintf("deb [signed-by=%s] %s/deb/ /\n", AptKeyring, repository))
-		h.Write(AptKeyring, SigningKey)
-	} else {
-		h.Write(DNFRepo, fmt.Sprintf("[k8s]\nbaseurl=%[1]s/rpm/\ngpgkey=%[1]s/rpm/repodata/repomd.xml.key\nexclude=kubelet kubeadm kubectl\n", repository))
-	}
+	h.Write(DNFRepo, fmt.Sprintf("[k8s]\nbaseurl=%[1]s/rpm/\ngpgkey=%[1]s/rpm/repodata/repomd.xml.key\nexclude=kubelet kubeadm kubectl\n", repository))
 	h.Write("/etc/kubernetes/kubelet.conf", "")
 	if h.ControlPlane {
 		h.Write("/etc/kubernetes/admin.conf", "")
@@ -177,13 +169,6 @@ func (h *Host) Installed(name string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.packages[name]
-}
-
-// Held lists the packages that apt holds.
-func (h *Host) Held() []string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Sorted(slices.Values(h.held))
 }
 
 func minorOf(version string) string { return version[:strings.LastIndex(version, ".")] }

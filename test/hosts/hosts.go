@@ -1,4 +1,5 @@
-// Package hosts runs kubeadm hosts for tests: each is a real sshd and a real shell, among simulated programs.
+// Package hosts runs kubeadm hosts of Red Hat's kind for tests: each is a real sshd and a real shell, among
+// simulated programs. Those of Debian's kind are real, and in the package metal.
 //
 // A host lives in namespaces of its own, without privileges. It sees this machine's programs read-only, and none of
 // its configuration, services or processes, so nothing that runs there can change them, even if the test is root.

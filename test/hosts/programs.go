@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,12 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// SigningKey is the one that the repositories serve, and that apt needs.
-const SigningKey = "the current key\n"
+// Releases are in the repositories.
+var Releases = []string{"1.33.4", "1.33.5", "1.34.3", "1.34.10", "1.36.2", "1.37.1"}
 
 var (
 	repositoryMinor = regexp.MustCompile(`(?m)^[^#\n]*core:/stable:/(v\d+\.\d+)/`)
-	packageSpec     = regexp.MustCompile(`^(kube[a-z]+)[=-](\d+\.\d+\.\d+)-\*$`)
+	packageSpec     = regexp.MustCompile(`^(kube[a-z]+)-(\d+\.\d+\.\d+)-\*$`)
 )
 
 // serve answers the stand-in.
@@ -74,38 +76,12 @@ func (h *Host) run(ctx context.Context, argv []string) (string, error) {
 		return h.packages["kubeadm"] + "\n", nil
 	case is("kubeadm upgrade apply "), is("kubeadm upgrade node"):
 		return "", h.kubeadmUpgrade(argv[2:])
-	case command == "apt-mark showhold":
-		return strings.Join(h.held, "\n") + "\n", nil
-	case is("apt-mark hold "), is("apt-mark unhold "):
-		h.held = slices.DeleteFunc(h.held, func(name string) bool { return slices.Contains(argv[2:], name) })
-		if argv[1] == "hold" {
-			h.held = append(h.held, slices.Compact(slices.Sorted(slices.Values(argv[2:])))...)
-		}
-	case command == "apt-get update":
-		if h.Read(AptKeyring) != SigningKey {
-			return h.rejectKey()
-		}
-		h.indexed = h.minorIn(AptSource)
-	case is("apt-get install -y "):
-		return "", h.install(argv, h.indexed, h.held)
-	case is("dnf install -y "):
-		return "", h.dnfInstall(argv)
-	case is("curl ") && strings.HasSuffix(command, "/deb/Release.key"):
-		h.Write(argv[slices.Index(argv, "-o")+1], SigningKey)
+	case is("dnf "):
+		return h.dnf(argv)
 	default:
 		return "", fmt.Errorf("%q is not simulated", command)
 	}
 	return "", nil
-}
-
-// rejectKey only warns, as apt does, if the host has an old index of the repository.
-func (h *Host) rejectKey() (string, error) {
-	minor := h.minorIn(AptSource)
-	warning := "W: GPG error: https://packages.invalid/core:/stable:/" + minor + "/deb  InRelease: The following signatures were invalid: EXPKEYSIG\n"
-	if minor == minorOf(h.Version) {
-		return warning, nil
-	}
-	return "", errors.New(warning + "E: The repository is not signed.")
 }
 
 func (h *Host) kubeadmUpgrade(args []string) error {
@@ -123,32 +99,52 @@ func (h *Host) kubeadmUpgrade(args []string) error {
 	return nil
 }
 
-func (h *Host) dnfInstall(argv []string) error {
+func (h *Host) dnf(argv []string) (output string, err error) {
 	lift := map[string]string{"dnf": "--disableexcludes=", "dnf5": "--setopt=disable_excludes="}[h.Manager]
 	if !slices.ContainsFunc(argv, func(arg string) bool { return strings.HasPrefix(arg, lift) && strings.HasSuffix(arg, "k8s") }) {
-		return errors.New("all matches were filtered out by exclude filtering")
+		return "", errors.New("all matches were filtered out by exclude filtering")
 	}
-	return h.install(argv, h.minorIn(DNFRepo), nil)
-}
-
-func (h *Host) install(argv []string, minor string, held []string) error {
+	offered := slices.DeleteFunc(slices.Clone(Releases), func(release string) bool { return minorOf("v"+release) != h.repositoryMinor(argv) })
+	if argv[1] == "repoquery" {
+		format := strings.ReplaceAll(argv[slices.Index(argv, "--queryformat")+1], `\n`, "\n")
+		for name := range h.packages {
+			for _, release := range offered {
+				output += strings.NewReplacer("%{name}", name, "%{version}", release).Replace(format)
+			}
+		}
+		return output, nil
+	}
 	for _, arg := range argv {
 		switch spec := packageSpec.FindStringSubmatch(arg); {
 		case spec == nil:
-		case minorOf("v"+spec[2]) != minor:
-			return fmt.Errorf("version %s of %s was not found", spec[2], spec[1])
-		case slices.Contains(held, spec[1]):
-			return fmt.Errorf("%s is held", spec[1])
+		case !slices.Contains(offered, spec[2]):
+			return "", fmt.Errorf("no match for argument: %s", arg)
+		case slices.Contains(argv, "--downloadonly"):
+			h.downloaded = append(h.downloaded, arg)
+		case slices.Contains(argv, "--cacheonly") && !slices.Contains(h.downloaded, arg):
+			return "", fmt.Errorf("%s is not in the cache", arg)
 		default:
 			h.packages[spec[1]] = "v" + spec[2]
 		}
 	}
-	return nil
+	if !slices.Contains(argv, "--downloadonly") && !slices.Contains(argv, "--setopt=keepcache=1") {
+		h.downloaded = nil // dnf empties its cache of packages after a transaction
+	}
+	return "", nil
 }
 
-func (h *Host) minorIn(file string) string {
-	if match := repositoryMinor.FindStringSubmatch(h.Read(file)); match != nil {
-		return match[1]
+func (h *Host) repositoryMinor(argv []string) string {
+	folder := path.Dir(DNFRepo)
+	for _, arg := range argv {
+		if other, given := strings.CutPrefix(arg, "--setopt=reposdir="); given {
+			folder = other
+		}
+	}
+	files, _ := filepath.Glob(h.Path(folder) + "/*.repo") // the pattern is well formed
+	for _, file := range files {
+		if match := repositoryMinor.FindStringSubmatch(h.Read(path.Join(folder, filepath.Base(file)))); match != nil {
+			return match[1]
+		}
 	}
 	return ""
 }

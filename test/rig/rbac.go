@@ -75,6 +75,7 @@ func (r *Rig) grant(configPath string) {
 	r.Must(err)
 	r.Await("the roles to take effect", func() bool {
 		missing, _, err := precheck.Access(r.tb().Context(), cluster, run)
-		return err == nil && len(missing) == 0
+		untested, errSmoke := precheck.SmokeTest(r.tb().Context(), cluster, run)
+		return err == nil && errSmoke == nil && len(missing)+len(untested) == 0
 	})
 }

@@ -77,8 +77,12 @@ func (k *Kubelet) reportNode(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		restarted := node.Status.NodeInfo.KubeletVersion != k.version || node.Status.NodeInfo.BootID != k.bootID
 		k.describe(&node.Status)
-		_, err = api.UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		if _, err = api.UpdateStatus(ctx, node, metav1.UpdateOptions{}); err == nil && restarted {
+			k.startedAt.Store(time.Now().Unix())
+			k.fleet.revisit(k.name)
+		}
 		return err
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,11 @@ type Kubelet struct {
 	stopped, ready  bool
 	version, bootID string
 	unready         []string // prefixes of pod names
+	// staticPodsWait and servicesDead are faults that a test has staged.
+	staticPodsWait, servicesDead bool
+
+	// startedAt is when the node first showed the present version and boot id, in Unix seconds.
+	startedAt atomic.Int64
 }
 
 // Kubelet returns the kubelet of a node that AddNode made, or nil.
@@ -101,6 +107,19 @@ func (k *Kubelet) ReleasePods() {
 	k.fleet.revisit(k.name)
 }
 
+// DelayStaticPods leaves the status of mirror pods as it is, as a kubelet does for a while after its start.
+func (k *Kubelet) DelayStaticPods(delay bool) { k.stage(func() { k.staticPodsWait = delay }) }
+
+// BreakServices fails the probes that name a host, as when kube-proxy has written no rules. Other pods stay Ready.
+func (k *Kubelet) BreakServices(broken bool) { k.stage(func() { k.servicesDead = broken }) }
+
+func (k *Kubelet) stage(fault func()) {
+	defer k.fleet.revisit(k.name)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	fault()
+}
+
 func (k *Kubelet) change(ctx context.Context, apply func()) error {
 	defer k.fleet.revisit(k.name)
 	k.mu.Lock()
@@ -121,6 +140,9 @@ func (k *Kubelet) newBootID() {
 
 // allowsReady needs mu held.
 func (k *Kubelet) allowsReady(pod *corev1.Pod) bool {
+	if probe := pod.Spec.Containers[0].ReadinessProbe; k.servicesDead && probe != nil && probe.TCPSocket != nil && probe.TCPSocket.Host != "" {
+		return false
+	}
 	return k.ready && !slices.ContainsFunc(k.unready, func(prefix string) bool { return strings.HasPrefix(pod.Name, prefix) })
 }
 

@@ -37,7 +37,7 @@ func (f *fleet) syncPod(ctx context.Context, uid types.UID) (time.Duration, erro
 	}
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	if k.stopped {
+	if k.stopped || k.staticPodsWait && isMirror(pod) {
 		return 0, nil
 	}
 
@@ -94,6 +94,12 @@ func (f *fleet) reportPod(ctx context.Context, k *Kubelet, current *corev1.Pod, 
 	setPodCondition(status, corev1.PodInitialized, true)
 	setPodCondition(status, corev1.ContainersReady, ready)
 	setPodCondition(status, corev1.PodReady, ready)
+	// A kubelet that has restarted takes a pod with a probe for unready, until it has run that probe itself.
+	for i, condition := range status.Conditions {
+		if isMirror(pod) && condition.Type == corev1.PodReady && condition.LastTransitionTime.Unix() < k.startedAt.Load() {
+			status.Conditions[i].LastTransitionTime = metav1.Now()
+		}
+	}
 
 	state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}
 	if phase == corev1.PodSucceeded {

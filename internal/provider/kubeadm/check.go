@@ -20,9 +20,37 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	if err != nil {
 		return nil, err
 	}
+	all := p.inspectAll(ctx, hosts)
+	findings := p.checkRun(run, inv, hosts)
+	for _, h := range all {
+		findings = append(findings, checkHost(run, h)...)
+	}
+	answering := upgrade.Where(all, inspected.answered)
+	if run.Target.IsZero() || !slices.ContainsFunc(answering, func(h inspected) bool { return h.changes(run) }) {
+		return findings, ctx.Err()
+	}
+	return slices.Concat(findings, p.checkBackup(ctx, run, answering), p.checkChanges(ctx, run, answering)), ctx.Err()
+}
+
+// checkChanges finds what the hosts would lack, or lose, once the run had begun to change them.
+func (p *Provider) checkChanges(ctx context.Context, run upgrade.Run, hosts []inspected) (findings []upgrade.Finding) {
+	config, images := p.readClusterConfig(ctx, hosts), p.listImages(ctx, run, hosts)
+	if images.gap != "" {
+		findings = append(findings, upgrade.CheckDownloads.Warn(images.gap+", so those are neither checked nor pulled ahead", "make sure that the registry has them"))
+	}
+	if p.config.Install != nil {
+		findings = append(findings, upgrade.CheckDownloads.Warn("provider.kubeadm.install fetches the packages, so they are neither checked nor downloaded ahead",
+			fmt.Sprintf("make sure that it can get %s", run.Target)))
+	}
 	found := make([][]upgrade.Finding, len(hosts))
-	inParallel(len(hosts), func(i int) { found[i] = p.checkHost(ctx, run, hosts[i]) })
-	return slices.Concat(p.checkRun(run, inv, hosts), slices.Concat(found...)), ctx.Err()
+	inParallel(len(hosts), func(i int) {
+		h := hosts[i]
+		found[i] = slices.Concat(p.checkOffers(ctx, run, h, p.needsOf(run, h, images)), p.checkHandEdits(ctx, run, h, config))
+		if schedule.Outdated(run, h.machine) {
+			found[i] = append(found[i], checkKubelet(run, h, config)...)
+		}
+	})
+	return append(findings, slices.Concat(found...)...)
 }
 
 func movesControlPlane(run upgrade.Run) bool {
@@ -53,16 +81,15 @@ func (p *Provider) checkRun(run upgrade.Run, inv upgrade.Inventory, hosts []host
 	return findings
 }
 
-func (p *Provider) checkHost(ctx context.Context, run upgrade.Run, h host) (findings []upgrade.Finding) {
+func checkHost(run upgrade.Run, h inspected) (findings []upgrade.Finding) {
 	add := func(severity upgrade.Severity, message, advice string) {
 		findings = append(findings, upgrade.Finding{Check: upgrade.CheckHosts, Severity: severity, Message: message, Advice: advice, Objects: []string{upgrade.NodeObject(h.Node)}})
 	}
-	f, err := p.inspect(ctx, h.Job)
-	isMember := h.Role == upgrade.ControlPlane
+	f, err := h.facts, h.err
 	switch {
 	case errors.Is(err, ssh.ErrHostKey):
 		add(upgrade.Blocker, err.Error(), "find out which key the host should have, and put that one in known_hosts")
-	case errors.Is(err, ssh.ErrUnreachable) && isMember:
+	case errors.Is(err, ssh.ErrUnreachable) && h.isMember():
 		add(upgrade.Blocker, "a control-plane host is unreachable over SSH: "+err.Error(), "bring it back, or correct its address under provider.kubeadm.addresses")
 	case errors.Is(err, ssh.ErrUnreachable):
 		add(upgrade.Warning, "a host is unreachable over SSH, so it is left alone and counts against maxUnavailable: "+err.Error(),
@@ -77,10 +104,10 @@ func (p *Provider) checkHost(ctx context.Context, run upgrade.Run, h host) (find
 	if f.unfinished != "" && !movesControlPlane(run) {
 		add(upgrade.Blocker, fmt.Sprintf("`kubeadm upgrade %s` began and has not succeeded", f.unfinished), "finish it first, with a run that includes the control plane")
 	}
-	if !schedule.Outdated(run, h.machine) && (!isMember || !movesControlPlane(run) || f.finished(run.Target)) {
+	if !h.changes(run) {
 		return findings
 	}
-	if h.bootID != "" && f.bootID != h.bootID {
+	if h.nodeBootID != "" && f.bootID != h.nodeBootID {
 		add(upgrade.Blocker, "the host that answers has another boot id than the Node reports, so it may be another machine",
 			"correct its address under provider.kubeadm.addresses; if it has just rebooted, try again")
 	}

@@ -33,6 +33,8 @@ type Config struct {
 	// Flags are added to `kubeadm upgrade apply` and, unless they are apply's alone, to `kubeadm upgrade node`.
 	Flags  []string `yaml:"flags"`
 	Reboot bool     `yaml:"reboot"`
+	// EtcdSnapshots is how many stay on a host. It is 3 if it is not given, and 0 takes none.
+	EtcdSnapshots *int `yaml:"etcdSnapshots"`
 	// Timeout bounds each job on a host. It is 30 minutes if it is not given.
 	Timeout *upgrade.Duration `yaml:"timeout"`
 }
@@ -44,7 +46,8 @@ type Cluster interface {
 	OldestAPIServer(ctx context.Context) (upgrade.Version, error)
 }
 
-// Provider is a provider.InPlace, Reaching, Staged and Checker. All that it must remember is on the hosts.
+// Provider is a provider.InPlace, Reaching, Staged, Checker, Releases, Downloader and Etcd. All that it must remember
+// is on the hosts.
 type Provider struct {
 	config  Config
 	cluster Cluster
@@ -60,6 +63,7 @@ type Provider struct {
 // New checks the config. Relative paths start in dir.
 func New(config Config, dir string, cluster Cluster, log *zap.Logger) (*Provider, error) {
 	config.Timeout = cmp.Or(config.Timeout, new(defaultTimeout))
+	config.EtcdSnapshots = cmp.Or(config.EtcdSnapshots, new(defaultKeptSnapshots))
 	config.Sudo = cmp.Or(config.Sudo, new(config.SSH.User != "root"))
 	if err := config.validate(); err != nil {
 		return nil, err
@@ -74,6 +78,9 @@ func New(config Config, dir string, cluster Cluster, log *zap.Logger) (*Provider
 func (c Config) validate() error {
 	if *c.Timeout == 0 {
 		return errors.New("timeout must be more than 0: every job has a deadline")
+	}
+	if *c.EtcdSnapshots < 0 {
+		return errors.New("etcdSnapshots must not be negative: it is how many to keep")
 	}
 	if c.Install != nil && (len(c.Install) == 0 || c.Install[0] == "") {
 		return errors.New("install names no program: leave it out to use apt or dnf")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 const (
 	// scriptTimeout is how soon a connection that has silently died is given up.
 	scriptTimeout = time.Minute
+	// fetchTimeout is that for a script which waits on a repository or a registry.
+	fetchTimeout  = 4 * time.Minute
 	parallelHosts = 32
 	// answerMark sets a script's answer apart from whatever the login shell prints.
 	answerMark = "--- refit ---"
@@ -30,9 +33,11 @@ var scripts embed.FS
 type host struct {
 	provider.Job
 	machine upgrade.Machine
-	// bootID is the kubelet's word, and is empty unless the node is healthy.
-	bootID string
+	// nodeBootID is the kubelet's word, and is empty unless the node is healthy.
+	nodeBootID string
 }
+
+func (h host) isMember() bool { return h.Role == upgrade.ControlPlane }
 
 // hosts leaves out the nodes that are ignored, or that another provider replaces.
 func (p *Provider) hosts(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []host, error) {
@@ -49,9 +54,9 @@ func (p *Provider) hosts(ctx context.Context, run upgrade.Run) (upgrade.Inventor
 			continue
 		}
 		if h.machine.Health == upgrade.Healthy {
-			h.bootID = nodes[i].Status.NodeInfo.BootID
+			h.nodeBootID = nodes[i].Status.NodeInfo.BootID
 		}
-		if h.Role == upgrade.ControlPlane {
+		if h.isMember() {
 			p.members[h.Node] = h
 		}
 		hosts = append(hosts, h)
@@ -63,6 +68,12 @@ func (p *Provider) hosts(ctx context.Context, run upgrade.Run) (upgrade.Inventor
 type script struct{ strings.Builder }
 
 func (s *script) set(name, value string) { fmt.Fprintf(s, "%s=%s\n", name, ssh.Quote(value)) }
+
+func (s *script) setTarget(target upgrade.Version) {
+	s.set("export REFIT_VERSION", target.String())
+	s.set("minor", target.MajorMinor())
+	s.set("retired", retiredBy(target))
+}
 
 // define makes a function that runs a command, with the function's arguments added.
 func (s *script) define(name string, command ...string) {
@@ -85,12 +96,16 @@ func (s *script) include(files ...string) {
 
 // run runs a script as root, and returns what it prints.
 func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string, error) {
+	return p.runFor(ctx, scriptTimeout, on, s)
+}
+
+func (p *Provider) runFor(ctx context.Context, timeout time.Duration, on provider.Job, s *script) (string, error) {
 	to := ssh.Host{Name: on.Node, IP: on.NodeIP, Address: p.config.Addresses[on.Node]}
 	shell := "sh -s"
 	if *p.config.Sudo {
 		shell = "sudo -n sh -s"
 	}
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The braces make the shell read it all first, so a script that is cut short does nothing.
 	output, err := p.ssh.Run(ctx, to, shell, fmt.Sprintf("{\nset -eu\necho %s\n%s\n} </dev/null\n", ssh.Quote(answerMark), s))
@@ -99,6 +114,17 @@ func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string,
 		err = fmt.Errorf("the login does not run `%s`: it may have a forced command", shell)
 	}
 	return answer, err
+}
+
+// answers splits each line that a script printed into its first word and the rest.
+func answers(output string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for line := range strings.Lines(output) {
+			if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // inParallel visits the numbers below count.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -25,9 +25,40 @@ type facts struct {
 	// components has the versions in the manifests of the API server, the controller manager and the scheduler.
 	components []upgrade.Version
 	// unfinished is the verb of a `kubeadm upgrade` that began here and has not succeeded.
-	unfinished string
-	busy       bool
-	problems   []string
+	unfinished          string
+	busy                bool
+	problems            []string
+	localEtcd, cgroupV1 bool
+	// retiredFlags are in the operator's own files, each as "FLAG in FILE".
+	retiredFlags []string
+}
+
+// inspected is a host as it describes itself, unless err says why it did not.
+type inspected struct {
+	host
+	facts
+	err error
+}
+
+func (h inspected) answered() bool { return h.err == nil }
+
+// hasStage reports whether the run would move the host's control plane.
+func (h inspected) hasStage(run upgrade.Run) bool {
+	return h.isMember() && movesControlPlane(run) && !h.finished(run.Target)
+}
+
+// changes reports whether the run would do anything to the host.
+func (h inspected) changes(run upgrade.Run) bool {
+	return h.hasStage(run) || schedule.Outdated(run, h.machine)
+}
+
+func (p *Provider) inspectAll(ctx context.Context, hosts []host) []inspected {
+	all := make([]inspected, len(hosts))
+	inParallel(len(hosts), func(i int) {
+		all[i].host = hosts[i]
+		all[i].facts, all[i].err = p.inspect(ctx, hosts[i].Job)
+	})
+	return all
 }
 
 func (f facts) finished(target upgrade.Version) bool {
@@ -49,6 +80,7 @@ type answer struct {
 func (p *Provider) inspect(ctx context.Context, on provider.Job) (f facts, err error) {
 	var s script
 	s.set("role", string(on.Role))
+	s.setTarget(on.Version)
 	s.set("installer", "")
 	if p.config.Install != nil {
 		s.set("installer", p.config.Install[0])
@@ -59,8 +91,8 @@ func (p *Provider) inspect(ctx context.Context, on provider.Job) (f facts, err e
 		return f, errors.Join(ctx.Err(), err)
 	}
 	p.remember(on.Node, err == nil)
-	for line := range strings.Lines(output) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
+	for key, value := range answers(output) {
+		switch key {
 		case "boot":
 			f.bootID = value
 		case "component":
@@ -70,6 +102,12 @@ func (p *Provider) inspect(ctx context.Context, on provider.Job) (f facts, err e
 			f.unfinished = value
 		case "busy":
 			f.busy = true
+		case "etcd":
+			f.localEtcd = true
+		case "cgroups":
+			f.cgroupV1 = true
+		case "retired":
+			f.retiredFlags = append(f.retiredFlags, value)
 		case "problem":
 			f.problems = append(f.problems, value)
 		}

@@ -14,12 +14,6 @@ const (
 	verbNode  = "node"
 )
 
-// member is a control-plane host, as it describes itself.
-type member struct {
-	host
-	facts
-}
-
 // Stages implements provider.Staged. It goes by the hosts' own files, so every process and every run agrees.
 func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage, error) {
 	if run.Target.IsZero() {
@@ -29,10 +23,10 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 	if err != nil {
 		return nil, err
 	}
-	var begun, untouched []member
+	var begun, untouched []inspected
 	applied := false
 	for _, h := range hosts {
-		if h.Role != upgrade.ControlPlane {
+		if !h.isMember() {
 			continue
 		}
 		f, err := p.inspect(ctx, h.Job)
@@ -42,11 +36,11 @@ func (p *Provider) Stages(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 		case f.finished(run.Target):
 			applied = true
 		case f.unfinished == verbApply:
-			begun = slices.Insert(begun, 0, member{h, f})
+			begun = slices.Insert(begun, 0, inspected{host: h, facts: f})
 		case f.begun(run.Target):
-			begun = append(begun, member{h, f})
+			begun = append(begun, inspected{host: h, facts: f})
 		default:
-			untouched = append(untouched, member{h, f})
+			untouched = append(untouched, inspected{host: h, facts: f})
 		}
 	}
 	var stages []upgrade.Stage

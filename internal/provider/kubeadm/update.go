@@ -6,7 +6,6 @@ import (
 
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // NeedsWork implements provider.InPlace. The kubelet's version says it all, because it is the last thing to change.
@@ -34,12 +33,5 @@ func (p *Provider) Update(ctx context.Context, job provider.Job) error {
 		}
 		return err
 	}
-	waiter := wait.Waiter{Report: func(now upgrade.Wait) {
-		if job.Report != nil {
-			job.Report(now.WaitingFor)
-		}
-	}}
-	return waiter.Until(context.WithoutCancel(ctx), *p.config.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
-		return p.advance(ctx, w)
-	})
+	return p.finish(context.WithoutCancel(ctx), w, job.Report)
 }

@@ -51,7 +51,7 @@ func TestTheKubeadmProviderConforms(t *testing.T) {
 	r.Run(sandbox.Deployment("web", 3))
 	p := conformance.Platform{Rig: r, ControlPlane: &conformance.Meter{}, Workers: &conformance.Meter{}, MaxUnavailable: 1}
 	for i, node := range nodes {
-		join(r, w.add(node.Name, []string{"apt", "dnf"}[i%2]), func(ctx context.Context, command string) error {
+		join(r, w.add(node.Name, []string{"dnf", "dnf5"}[i%2]), func(ctx context.Context, command string) error {
 			switch upgrades := strings.HasPrefix(command, "kubeadm upgrade"); {
 			case node.ControlPlane && (upgrades || command == "systemctl restart kubelet"):
 				return p.ControlPlane.Work(ctx, node.Name+": "+command)

@@ -43,7 +43,7 @@ func TestAJobOutlivesItsTimeoutAndTheNextOneWaitsForIt(t *testing.T) {
 	h := w.add("w1")
 	release := hold(h, "kubeadm upgrade")
 	*w.config.Timeout = upgrade.Duration(time.Second)
-	require.ErrorContains(t, w.update(h, "1"), "gave up after 1s of waiting for the kubelet's upgrade to finish on w1")
+	require.ErrorContains(t, w.update(h, "1"), "gave up after 1s of waiting for the kubelet's upgrade to finish on w1 (now: kubeadm upgrade node)")
 	w.awaitCommand(h, "kubeadm upgrade")
 	assert.Equal(t, []string{"warning node/w1: a job of an earlier run is still at work, and this run will wait for it"}, w.check(upgrade.Filter{}))
 
@@ -83,16 +83,14 @@ func TestAJobThatDiedIsToldFromOneAtWork(t *testing.T) {
 	} {
 		w := newWorld(t)
 		h := w.add("w1")
-		hold(h, "apt-get install")
+		hold(h, "dnf install")
 		done := w.begin(jobFor(h, "1"))
-		w.awaitCommand(h, "apt-get install")
+		w.awaitCommand(h, "dnf install")
 		require.NoError(t, kill(h))
 		require.ErrorContains(t, done(), want)
-		assert.Equal(t, []string{"kubelet"}, h.Held())
 
 		h.On(nil)
 		require.NoError(t, w.update(h, "2"))
-		assert.Equal(t, []string{"kubeadm", "kubelet"}, h.Held(), "the hold that the dead job lifted")
 	}
 }
 

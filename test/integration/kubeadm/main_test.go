@@ -93,12 +93,18 @@ func (w *world) begin(job provider.Job) func() error {
 	return func() error { return <-done }
 }
 
-// check returns the findings as "severity objects: message".
-func (w *world) check(filter upgrade.Filter) (lines []string) {
-	findings, err := w.provider().Check(w.t.Context(), upgrade.Run{Target: target, Filter: filter})
+// check returns the findings of the checks of hosts and of the platform, as "severity objects: message".
+func (w *world) check(filter upgrade.Filter) []string {
+	return w.findings(upgrade.Run{Target: target, Filter: filter}, upgrade.CheckHosts, upgrade.CheckPlatform)
+}
+
+func (w *world) findings(run upgrade.Run, checks ...upgrade.Check) (lines []string) {
+	findings, err := w.provider().Check(w.t.Context(), run)
 	require.NoError(w.t, err)
 	for _, f := range findings {
-		lines = append(lines, string(f.Severity)+" "+strings.Join(f.Objects, ",")+": "+f.Message)
+		if slices.Contains(checks, f.Check) {
+			lines = append(lines, string(f.Severity)+" "+strings.Join(f.Objects, ",")+": "+f.Message)
+		}
 	}
 	return slices.Sorted(slices.Values(lines))
 }

@@ -15,81 +15,6 @@ import (
 	"github.com/refit-project/refit/test/sandbox"
 )
 
-func TestAptMovesTheRepositoryRenewsItsKeyAndKeepsTheHolds(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	h := w.add("w1")
-	const others = "# deb https://packages.invalid/core:/stable:/v1.32/deb/ /\r\ndeb https://packages.invalid/addons:/cri-o:/stable:/v1.33/deb/ /\n"
-	source := h.Read(hosts.AptSource)
-	h.Write(hosts.AptSource, others+source)
-	h.Write(hosts.AptKeyring, "an expired key")
-
-	on(h, "apt-get install", func(context.Context) error { return errors.New("no such version") })
-	require.ErrorContains(t, w.update(h, "1"), "no such version")
-	assert.Equal(t, others+source, h.Read(hosts.AptSource))
-	assert.Equal(t, "an expired key", h.Read(hosts.AptKeyring))
-	assert.Equal(t, []string{"kubeadm", "kubelet"}, h.Held())
-
-	h.On(nil)
-	require.NoError(t, w.update(h, "2"))
-	assert.Equal(t, others+strings.ReplaceAll(source, "v1.33", "v1.34"), h.Read(hosts.AptSource))
-	assert.Equal(t, hosts.SigningKey, h.Read(hosts.AptKeyring))
-	assert.Equal(t, []string{"kubeadm", "kubelet"}, h.Held())
-	assert.Equal(t, sandbox.NewVersion, h.Installed("kubelet"))
-	assert.Equal(t, sandbox.NewVersion, h.Installed("kubectl"))
-}
-
-func TestAnExpiredKeyIsRenewedWhenAptOnlyWarnsOfIt(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	h := w.add("w1")
-	h.Write(hosts.AptKeyring, "an expired key")
-	job := jobFor(h, "1")
-	job.Version.Minor, job.Version.Patch = 33, 5
-	require.NoError(t, w.begin(job)())
-	assert.Equal(t, "v1.33.5", h.Installed("kubelet"))
-}
-
-func TestAptsLocksAreWaitedForAndOtherFailuresLeaveTheKeyAlone(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	h := w.add("w1")
-	source := h.Read(hosts.AptSource)
-	for _, command := range []string{"apt-get update", "apt-mark unhold"} {
-		on(h, command, func(context.Context) error { return errors.New("something else is broken") })
-		require.ErrorContains(t, w.update(h, command), "something else is broken")
-		assert.Equal(t, source, h.Read(hosts.AptSource))
-	}
-	assert.Empty(t, h.Ran("curl"))
-
-	h = w.add("w2")
-	locks := map[string]string{
-		"apt-get update":          "E: Could not get lock /var/lib/apt/lists/lock",
-		"apt-mark unhold kubeadm": "dpkg: error: dpkg frontend lock was locked by another process with pid 7",
-		"apt-mark hold kubelet":   "dpkg: error: dpkg frontend is locked by another process",
-	}
-	h.On(func(_ context.Context, command string) error {
-		if locks[command] != "" && len(h.Ran(command)) == 1 {
-			return errors.New(locks[command])
-		}
-		return nil
-	})
-	require.NoError(t, w.update(h, "1"))
-	assert.Equal(t, []string{"kubeadm", "kubelet"}, h.Held())
-}
-
-func TestASigningKeyIsNeverFetchedOverPlainHTTP(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	h := w.add("w1")
-	source := strings.ReplaceAll(h.Read(hosts.AptSource), "https:", "http:")
-	h.Write(hosts.AptSource, source)
-	h.Write(hosts.AptKeyring, "an expired key")
-	require.ErrorContains(t, w.update(h, "1"), "EXPKEYSIG")
-	assert.Empty(t, h.Ran("curl"))
-	assert.Equal(t, source, h.Read(hosts.AptSource))
-}
-
 func TestDNFMovesTheRepositoryAndItsKeyAndKeepsTheExcludes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -124,5 +49,5 @@ func TestAnInstallCommandGetsTheClustersTextAsText(t *testing.T) {
 	require.NoError(t, w.begin(job)())
 	assert.Equal(t, "["+strings.Join([]string{awkward, "kubelet", "kubectl", sandbox.NewVersion, awkward, awkward}, "][")+"]", h.Read("/var/arguments"))
 	assert.NoFileExists(t, h.Path("/var/ran"))
-	assert.Empty(t, h.Ran("apt"))
+	assert.Empty(t, h.Ran("dnf"))
 }

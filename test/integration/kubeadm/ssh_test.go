@@ -30,7 +30,7 @@ func TestThePrecheckNamesWhatWouldFailLaterAndChangesNothing(t *testing.T) {
 	require.NoError(t, os.Remove(w.add("cp2").Path("/etc/kubernetes/manifests/kube-scheduler.yaml")))
 	w.add("w1").Write("/etc/authorized_keys", "")
 	require.NoError(t, os.Remove(w.add("w2").Path("/etc/sudoers")))
-	require.NoError(t, os.Remove(w.add("w3").Path("/bin/apt-get")))
+	require.NoError(t, os.Remove(w.add("w3").Path("/bin/dnf")))
 	w.add("w4")
 	w.config.Addresses["w4"] = fine.Address
 	w.add("w5").Cut()
@@ -47,7 +47,10 @@ func TestThePrecheckNamesWhatWouldFailLaterAndChangesNothing(t *testing.T) {
 	for i := range wanted {
 		assert.Regexp(t, wanted[i], found[i])
 	}
-	assert.Empty(t, fine.Ran(""))
+	assert.Empty(t, fine.Ran("dnf install"))
+	left, err := os.ReadDir(fine.Path("/var/cache"))
+	require.NoError(t, err)
+	assert.Len(t, left, 1)
 	assert.NoDirExists(t, fine.Path("/var/lib/refit"))
 }
 
@@ -139,7 +142,7 @@ func TestATestHostCannotChangeThisMachine(t *testing.T) {
 		for path in /usr/bin /usr/lib /bin; do [ ! -w $path ] || echo "$path is writable"; done
 		for path in /run /sys /proc/1 /etc/os-release /var/lib/dpkg /var/lib/rpm; do [ ! -e $path ] || echo "$path is visible"; done
 		command -v reboot dpkg rpm
-		command -v apt-get`)
+		command -v dnf`)
 	require.NoError(t, err)
-	assert.Equal(t, "/host/bin/apt-get\n", output)
+	assert.Equal(t, "/host/bin/dnf\n", output)
 }

@@ -23,3 +23,28 @@ package_manager() {
 		echo dnf
 	fi
 }
+
+# Makes $scratch, which goes when the script ends. It is not in /tmp, where programs may be forbidden to run.
+make_scratch() {
+	scratch=$(mktemp -d /var/cache/refit-XXXXXXXX)
+	trap 'rm -rf "$scratch"' EXIT
+	trap exit HUP PIPE TERM
+}
+
+flags_file=/var/lib/kubelet/kubeadm-flags.env
+instance_config=/var/lib/kubelet/instance-config.yaml
+
+# The flag wins over the files. kubeadm has kept the socket in one and then the other.
+runtime_socket() {
+	{
+		grep -shE 'container-runtime-endpoint=.|^containerRuntimeEndpoint: *"?[^" ]' "$flags_file" "$instance_config" /var/lib/kubelet/config.yaml || true
+		echo containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+	} | sed -nE '1s/.*(container-runtime-endpoint=|containerRuntimeEndpoint: *"?)([^ "]+).*/\2/p'
+}
+
+# Reads the cluster with a control-plane host's rights, or else with the kubelet's.
+kube_system() {
+	credentials=/etc/kubernetes/admin.conf
+	[ -f "$credentials" ] || credentials=/etc/kubernetes/kubelet.conf
+	kubectl --kubeconfig "$credentials" --cache-dir "$scratch/kubectl" --request-timeout 20s -n kube-system "$@"
+}

@@ -1,4 +1,5 @@
-# Starts the job $id if $steps is given and the host has never had it. Prints its state, and the end of its output.
+# Starts the job $id if $steps is given and the host has never had it. Prints its state, its latest step, and the end
+# of its output.
 #
 #   absent       not started                  busy        not started, because another job is at work
 #   running      at work                      exited N    ended by itself
@@ -70,5 +71,10 @@ case $now in running | busy)
 esac
 if [ "$now" = absent ] && [ -n "$steps" ]; then now=busy; fi
 echo "$now"
+
 # A mirror's address may hold a password, and this goes into the history.
-tail -n 20 "$job/output" 2>/dev/null | sed -E 's#://[^/ ]+@#://...@#g' | tail -c 2000
+without_logins() { sed -E 's#://[^/ ]+@#://...@#g'; }
+# Steps are refit's own lines and kubeadm's, and never those of a package manager or an install command.
+phases='upgrade|preflight|control-plane|apiclient|certs|etcd|patches|upload-config|kubelet|bootstrap-token|addon'
+printf '%s\n' "$(grep -asE "^(refit:|\[($phases)[a-z/-]*\]) " "$job/output" | tail -n 1 | without_logins)"
+tail -n 20 "$job/output" 2>/dev/null | without_logins | tail -c 2000

@@ -1,0 +1,115 @@
+package kubeadm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// parallelDownloads spares the mirror, and a link that the workloads share.
+const parallelDownloads = 8
+
+// needs are what a host has to download.
+type needs struct {
+	packages bool
+	images   []string
+}
+
+func (n needs) none() bool { return !n.packages && len(n.images) == 0 }
+
+func (s *script) setNeeds(n needs) {
+	s.set("with_packages", fmt.Sprint(n.packages))
+	s.set("images", strings.Join(n.images, " "))
+}
+
+func (p *Provider) needsOf(run upgrade.Run, h inspected, images imageList) needs {
+	n := needs{packages: h.changes(run) && p.config.Install == nil, images: images.addOns}
+	if h.hasStage(run) {
+		n.images = slices.Concat(images.controlPlane, images.addOns)
+	}
+	return n
+}
+
+// Download implements provider.Downloader. It passes over the hosts that do not answer, as the run does.
+func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(string)) ([]upgrade.NodeNote, error) {
+	inv, all, err := p.hosts(ctx, run)
+	if err != nil || run.Target.IsZero() {
+		return nil, err
+	}
+	report("the hosts to say what they need")
+	hosts := upgrade.Where(p.inspectAll(ctx, all), inspected.answered)
+	images := p.listImages(ctx, run, hosts)
+	_, leftAlone := schedule.Triage(run, inv, schedule.State{})
+
+	progress := downloads{report: report, waits: map[string]string{}}
+	var group errgroup.Group
+	group.SetLimit(parallelDownloads)
+	for i, h := range hosts {
+		wanted := p.needsOf(run, h, images)
+		if !h.isMember() && slices.ContainsFunc(leftAlone, func(note upgrade.NodeNote) bool { return note.Node == h.Node }) || wanted.none() {
+			continue
+		}
+		progress.queued(len(hosts) - i - 1)
+		group.Go(func() error {
+			w := work{Job: h.Job, name: "the download", steps: "download.sh", prepare: func(s *script) {
+				s.setNeeds(wanted)
+				s.WriteString("make_scratch\n")
+				s.include("images.sh")
+			}}
+			return progress.ended(h.Node, p.finish(ctx, w, func(waitingFor string) { progress.waiting(h.Node, waitingFor) }))
+		})
+	}
+	err = group.Wait()
+	slices.SortFunc(progress.failed, func(a, b upgrade.NodeNote) int { return strings.Compare(a.Node, b.Node) })
+	if err == nil {
+		err = ctx.Err() // or hosts that were never asked would pass for hosts that do not answer
+	}
+	return progress.failed, err
+}
+
+// downloads is how the hosts stand.
+type downloads struct {
+	report func(waitingFor string)
+
+	mu     sync.Mutex
+	toCome int
+	waits  map[string]string // by node
+	failed []upgrade.NodeNote
+}
+
+func (d *downloads) queued(hosts int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.toCome = hosts
+}
+
+func (d *downloads) waiting(node, waitingFor string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.waits[node] = waitingFor
+	text := upgrade.Clauses(slices.Collect(maps.Values(d.waits)))
+	if d.toCome > 0 {
+		text += ", with " + upgrade.Count(d.toCome, "host") + " to come"
+	}
+	d.report(text)
+}
+
+// ended keeps a host's own failure, and returns any other error.
+func (d *downloads) ended(node string, err error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.waits, node)
+	if !upgrade.IsFailure(err) {
+		return err
+	}
+	d.failed = append(d.failed, upgrade.NodeNote{Node: node, Reason: err.Error()})
+	return nil
+}
