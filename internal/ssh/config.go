@@ -1,17 +1,18 @@
 package ssh
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
+	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/internal/config/configpath"
 )
@@ -20,16 +21,18 @@ const byteOrderMark = "\ufeff"
 
 var hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 
-// Config says how to log in. Nothing is read from ~/.ssh/config.
+// Config says how to log in. What it leaves out comes from OpenSSH's config file.
 type Config struct {
 	User string `yaml:"user"`
-	// Port is 22 if it is not given. An address may name its own.
+	// Port is 22 if nothing gives it. An address may name its own.
 	Port uint16 `yaml:"port"`
-	// KeyFile is a private key without a passphrase. With none, the agent at SSH_AUTH_SOCK is asked.
+	// KeyFile is a private key without a passphrase. With none, the identity files and the agent at SSH_AUTH_SOCK are tried.
 	KeyFile string `yaml:"keyFile"`
 	// KnownHosts is ~/.ssh/known_hosts if it is not given.
 	KnownHosts string `yaml:"knownHosts"`
 	Jump       *Jump  `yaml:"jump"`
+	// ConfigFile is ~/.ssh/config, if there is one, unless this names another or is "none".
+	ConfigFile string `yaml:"configFile"`
 }
 
 // Jump is a host through which all others are reached. Its user and key default to theirs.
@@ -39,78 +42,78 @@ type Jump struct {
 	KeyFile string `yaml:"keyFile"`
 }
 
-// login is who to be on a host. Its files are read at each connection, so that a change needs no restart.
-type login struct{ user, keyFile, agent string }
-
 // New checks the config and the files that it names. Relative paths start in dir.
-func New(config Config, dir string) (*Client, error) {
-	c := &Client{port: cmp.Or(config.Port, 22), jumping: make(chan struct{}, jumpHandshakes)}
-	var err error
-	if c.login, err = newLogin(config.User, config.KeyFile, dir); err != nil {
+func New(config Config, dir string, log *zap.Logger) (c *Client, err error) {
+	c = &Client{config: config, jumping: make(chan struct{}, jumpHandshakes)}
+	if config.ConfigFile != "none" {
+		// A worker may have no home, and then it has no default file either.
+		if c.configFile, err = configpath.Resolve(dir, cmp.Or(config.ConfigFile, defaultConfigFile)); err != nil && config.ConfigFile != "" {
+			return nil, err
+		}
+	}
+	file, err := readOpenSSH(c.configFile, config.ConfigFile == "")
+	switch {
+	case err != nil && c.selfSufficient():
+		log.Warn("OpenSSH's config file is not used", zap.Error(err))
+	case err != nil:
+		return nil, err
+	case file.file == nil && config.User == "":
+		return nil, errors.New("user is missing: it is the account to log in to")
+	}
+	if c.config.KeyFile, err = checkKeyFile(dir, config.KeyFile); err != nil {
 		return nil, err
 	}
-	if c.knownHosts, err = configpath.Resolve(dir, cmp.Or(config.KnownHosts, "~/.ssh/known_hosts")); err != nil {
+	if file.file == nil && config.KeyFile == "" && os.Getenv("SSH_AUTH_SOCK") == "" {
+		if _, err := (keyring{identities: file.identityFiles([]string{""}, "", "")}).signers(context.Background()); err != nil {
+			return nil, err
+		}
+	}
+	if c.config.KnownHosts, err = configpath.Resolve(dir, cmp.Or(config.KnownHosts, "~/.ssh/known_hosts")); err != nil {
 		return nil, err
 	}
-	if _, err := readKnownHosts(c.knownHosts); err != nil {
+	if _, err := readKnownHosts(c.config.KnownHosts); err != nil {
 		return nil, err
 	}
-	if jump := config.Jump; jump != nil {
-		if c.jump, err = withPort(jump.Address, 22); err != nil {
+	if config.Jump != nil {
+		if err := CheckAddress(config.Jump.Address); err != nil {
 			return nil, fmt.Errorf("jump.address: %w", err)
 		}
-		if c.jumpLogin, err = newLogin(cmp.Or(jump.User, config.User), cmp.Or(jump.KeyFile, config.KeyFile), dir); err != nil {
+		c.config.Jump = new(*config.Jump)
+		if c.config.Jump.KeyFile, err = checkKeyFile(dir, config.Jump.KeyFile); err != nil {
 			return nil, fmt.Errorf("jump: %w", err)
 		}
 	}
 	return c, nil
 }
 
-func newLogin(user, keyFile, dir string) (l login, err error) {
-	l = login{user: user, agent: os.Getenv("SSH_AUTH_SOCK")}
-	switch {
-	case user == "":
-		return l, errors.New("user is missing: it is the account to log in to")
-	case keyFile == "" && l.agent == "":
-		return l, errors.New("there is no key: set keyFile, or start the worker with an agent at SSH_AUTH_SOCK")
-	case keyFile == "":
-		return l, nil
-	}
-	if l.keyFile, err = configpath.Resolve(dir, keyFile); err == nil {
-		_, err = readKey(l.keyFile)
-	}
-	return l, err
-}
+// selfSufficient reports whether refit's own config can do without a file that it did not ask for, and cannot read.
+func (c *Client) selfSufficient() bool { return c.config.ConfigFile == "" && c.config.User != "" }
 
-func readKey(path string) (ssh.Signer, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading keyFile: %w", err)
+// checkKeyFile resolves a path, unless it is empty.
+func checkKeyFile(dir, keyFile string) (string, error) {
+	path, err := configpath.Resolve(dir, keyFile)
+	if err == nil && path != "" {
+		_, err = readKey(path)
 	}
-	key, err := ssh.ParsePrivateKey(bytes.TrimPrefix(text, []byte(byteOrderMark)))
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, fmt.Errorf("the key %s has a passphrase: add it to an agent, and leave keyFile out", path)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a private key: %w", path, err)
-	}
-	return key, nil
+	return path, err
 }
 
 // CheckAddress accepts a name or an IP address, with or without a port.
 func CheckAddress(address string) error {
-	_, err := withPort(address, 22)
+	_, _, err := splitAddress(address)
 	return err
 }
 
-func withPort(address string, fallback uint16) (string, error) {
+// splitAddress returns an empty port if the address names none.
+func splitAddress(address string) (host, port string, _ error) {
 	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host, port = strings.Trim(address, "[]"), strconv.Itoa(int(fallback))
+	hasPort := err == nil
+	if !hasPort {
+		host = strings.Trim(address, "[]")
 	}
-	number, err := strconv.ParseUint(port, 10, 16)
-	if err != nil || number == 0 || net.ParseIP(host) == nil && !hostName.MatchString(host) {
-		return "", fmt.Errorf("%q is not an address such as 10.0.0.5, node1.example.com or node1:2222", address)
+	number, _ := strconv.ParseUint(port, 10, 32) // 0 for what is no number
+	if hasPort && (number == 0 || number > math.MaxUint16) || net.ParseIP(host) == nil && !hostName.MatchString(host) {
+		return "", "", fmt.Errorf("%q is not an address such as 10.0.0.5, node1.example.com or node1:2222", address)
 	}
-	return net.JoinHostPort(host, port), nil
+	return host, port, nil
 }

@@ -3,7 +3,6 @@ package ssh
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 )
 
 const (
@@ -27,11 +25,9 @@ var ErrUnreachable = errors.New("no answer")
 
 // Client makes a connection for each command, so there is none to go stale.
 type Client struct {
-	login, jumpLogin login
-	port             uint16
-	knownHosts       string
-	jump             string // empty for none
-	jumping          chan struct{}
+	config     Config // with its paths resolved
+	configFile string // empty for none
+	jumping    chan struct{}
 }
 
 // Quote makes any text one word of a POSIX shell.
@@ -45,35 +41,40 @@ type Host struct {
 	Address string
 }
 
-// Run gives a command its input, and returns its output. The connection closes when ctx ends.
-func (c *Client) Run(ctx context.Context, to Host, command, input string) (string, error) {
-	address := cmp.Or(to.Address, to.IP)
-	if address == "" {
-		return "", errors.New("its Node reports no IP address: give it one under addresses")
-	}
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	address, err := withPort(address, c.port)
+// User is the account that Run logs in to.
+func (c *Client) User(to Host) (string, error) {
+	route, err := c.route(to)
 	if err != nil {
 		return "", err
 	}
-	dial := new(net.Dialer).DialContext
-	if c.jump != "" {
+	return route[len(route)-1].user, nil
+}
+
+// Run gives a command its input, and returns its output. The connection closes when ctx ends.
+func (c *Client) Run(ctx context.Context, to Host, command, input string) (string, error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	route, err := c.route(to)
+	if err != nil {
+		return "", err
+	}
+	dial, last := new(net.Dialer).DialContext, route[len(route)-1]
+	for _, h := range route[:len(route)-1] {
 		c.jumping <- struct{}{}
-		jump, err := c.connect(ctx, dial, c.jump, c.jumpLogin)
+		jump, err := c.connect(ctx, dial, h)
 		<-c.jumping
 		if err != nil {
 			return "", fmt.Errorf("the jump host: %w", err)
 		}
 		dial = jump.DialContext
 	}
-	host, err := c.connect(ctx, dial, address, c.login)
+	host, err := c.connect(ctx, dial, last)
 	if err != nil {
 		return "", err
 	}
 	session, err := host.NewSession()
 	if err != nil {
-		return "", fmt.Errorf("%w from %s: %w", ErrUnreachable, address, err)
+		return "", fmt.Errorf("%w from %s: %w", ErrUnreachable, last.address, err)
 	}
 	var stdout, stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(input), &stdout, &stderr
@@ -82,7 +83,7 @@ func (c *Client) Run(ctx context.Context, to Host, command, input string) (strin
 		return "", fmt.Errorf("`%s` exited with %d: %s", command, exit.ExitStatus(), strings.TrimSpace(stderr.String()))
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w from %s: the connection was lost", ErrUnreachable, address)
+		return "", fmt.Errorf("%w from %s: the connection was lost", ErrUnreachable, last.address)
 	}
 	return stdout.String(), nil
 }
@@ -90,8 +91,9 @@ func (c *Client) Run(ctx context.Context, to Host, command, input string) (strin
 type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // connect returns a connection that lasts as long as ctx.
-func (c *Client) connect(ctx context.Context, dial dialer, address string, as login) (*ssh.Client, error) {
-	known, err := readKnownHosts(c.knownHosts)
+func (c *Client) connect(ctx context.Context, dial dialer, as hop) (*ssh.Client, error) {
+	address := as.address
+	known, err := readKnownHosts(c.config.KnownHosts)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +103,7 @@ func (c *Client) connect(ctx context.Context, dial dialer, address string, as lo
 	}
 	connecting, connected := context.WithTimeout(ctx, connectTimeout)
 	defer connected()
-	keys, err := as.keys(connecting)
+	keys, err := as.keys.signers(connecting)
 	if err != nil {
 		return nil, err
 	}
@@ -122,24 +124,6 @@ func (c *Client) connect(ctx context.Context, dial dialer, address string, as lo
 		return nil, fmt.Errorf("%w from %s: the login was cut short", ErrUnreachable, address)
 	}
 	return nil, fmt.Errorf("logging in to %s as %s: %w", address, as.user, err)
-}
-
-// keys can sign for as long as ctx lasts.
-func (l login) keys(ctx context.Context) ([]ssh.Signer, error) {
-	if l.keyFile != "" {
-		key, err := readKey(l.keyFile)
-		return []ssh.Signer{key}, err
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", l.agent)
-	if err != nil {
-		return nil, fmt.Errorf("reaching the SSH agent: %w", err)
-	}
-	closeWith(ctx, conn)
-	keys, err := agent.NewClient(conn).Signers()
-	if err != nil {
-		return nil, fmt.Errorf("asking the SSH agent for its keys: %w", err)
-	}
-	return keys, nil
 }
 
 func closeWith(ctx context.Context, conn net.Conn) (stop func() bool) {

@@ -64,11 +64,10 @@ type Provider struct {
 func New(config Config, dir string, cluster Cluster, log *zap.Logger) (*Provider, error) {
 	config.Timeout = cmp.Or(config.Timeout, new(defaultTimeout))
 	config.EtcdSnapshots = cmp.Or(config.EtcdSnapshots, new(defaultKeptSnapshots))
-	config.Sudo = cmp.Or(config.Sudo, new(config.SSH.User != "root"))
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	client, err := ssh.New(config.SSH, dir)
+	client, err := ssh.New(config.SSH, dir, log)
 	if err != nil {
 		return nil, fmt.Errorf("ssh: %w", err)
 	}

@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -101,8 +102,12 @@ func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string,
 
 func (p *Provider) runFor(ctx context.Context, timeout time.Duration, on provider.Job, s *script) (string, error) {
 	to := ssh.Host{Name: on.Node, IP: on.NodeIP, Address: p.config.Addresses[on.Node]}
+	user, err := p.ssh.User(to)
+	if err != nil {
+		return "", err
+	}
 	shell := "sh -s"
-	if *p.config.Sudo {
+	if *cmp.Or(p.config.Sudo, new(user != "root")) {
 		shell = "sudo -n sh -s"
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -42,7 +42,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{Fleet: hosts.New(t, sandbox.OldVersion), t: t, apiServer: target}
 	w.config = kubeadm.Config{
-		SSH:       ssh.Config{User: hosts.User, KeyFile: w.KeyFile, KnownHosts: w.KnownHosts},
+		SSH:       ssh.Config{User: hosts.User, KeyFile: w.KeyFile, KnownHosts: w.KnownHosts, ConfigFile: "none"},
 		Addresses: map[string]string{}, Timeout: new(upgrade.Duration(patience)),
 	}
 	return w

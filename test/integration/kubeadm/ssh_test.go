@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/refit-project/refit/internal/provider"
@@ -124,9 +125,10 @@ func TestTheKeyMayComeFromAnAgent(t *testing.T) {
 		return cmd
 	}
 	w.await("the agent", func() bool { return add("-D").Run() == nil })
+	emptyHome(t)
 	t.Setenv("SSH_AUTH_SOCK", socket)
 	w.config.SSH.KeyFile = ""
-	assert.Regexp(t, "unable to authenticate", w.check(upgrade.Filter{}))
+	assert.Regexp(t, "there is no key", w.check(upgrade.Filter{}))
 
 	require.NoError(t, add(w.KeyFile).Run())
 	assert.Empty(t, w.check(upgrade.Filter{}))
@@ -136,7 +138,7 @@ func TestATestHostCannotChangeThisMachine(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	h := w.add("w1")
-	client, err := ssh.New(w.config.SSH, "")
+	client, err := ssh.New(w.config.SSH, "", zap.NewNop())
 	require.NoError(t, err)
 	output, err := client.Run(t.Context(), ssh.Host{Address: h.Address}, "sudo -n sh -s", `
 		for path in /usr/bin /usr/lib /bin; do [ ! -w $path ] || echo "$path is writable"; done
