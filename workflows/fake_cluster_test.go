@@ -128,6 +128,8 @@ func (f *fakeCluster) doToNode(c *call, m *upgrade.Machine) any {
 		m.Cordoned = true
 		f.peakDown = max(f.peakDown, len(f.cordoned()))
 		return activities.Cordoned{Before: kube.Before{Displaced: []kube.Displaced{{Pods: 1}}}}
+	case "NodeSmokeBaseline":
+		return upgrade.ServiceAnswers
 	case "UpdateMachine":
 		m.Version = target
 	case "Uncordon":

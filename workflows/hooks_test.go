@@ -37,7 +37,7 @@ func TestAFailingHookFailsItsStep(t *testing.T) {
 	s = hooked(t, 1)
 	s.fails["RunNodeHook w1"] = []error{failed}
 	assert.Equal(t, "node w1 failed: hook: the hook failed", s.ends(upgrade.Failed).Reason)
-	assert.Equal(t, "RunNodeHook GiveBack", s.steps("w1"))
+	assert.Equal(t, "NodeSmokeBaseline RunNodeHook GiveBack", s.steps("w1"))
 
 	s = hooked(t, 2)
 	s.fails["RunNodeHook w1"] = []error{nil, failed}

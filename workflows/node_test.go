@@ -18,7 +18,7 @@ func TestANodeGoesThroughEveryStepInOrder(t *testing.T) {
 	s := newScene(t, 1, 1)
 	s.cluster.policy.Drain.WaitFor.Selectors = []string{"app=backup"}
 	s.ends(upgrade.Completed)
-	assert.Equal(t, "Cordon AwaitPods Drain BeginUpdate UpdateMachine AwaitReady AwaitUsable Uncordon AwaitWorkloads ValidateCluster Finish", s.steps("w1"))
+	assert.Equal(t, "NodeSmokeBaseline Cordon AwaitPods Drain BeginUpdate UpdateMachine AwaitReady AwaitUsable SmokeTestNode Uncordon AwaitWorkloads ValidateCluster Finish", s.steps("w1"))
 }
 
 func TestTheOptionalWaitsAreTimersThatSayWhatTheyAre(t *testing.T) {
@@ -54,7 +54,7 @@ func TestANodeThatCannotDrainTwiceFailsUntouched(t *testing.T) {
 	s := newScene(t, 2, 1)
 	s.fails["Drain w1"] = []error{errTimedOut, errTimedOut}
 	assert.Empty(t, s.ends(upgrade.Failed).Broken)
-	assert.Equal(t, "Cordon Drain GiveBack AwaitWorkloads Cordon Drain GiveBack", s.steps("w1"))
+	assert.Equal(t, "NodeSmokeBaseline Cordon Drain GiveBack AwaitWorkloads Cordon Drain GiveBack", s.steps("w1"))
 	s.restored()
 }
 

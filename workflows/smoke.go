@@ -67,7 +67,7 @@ func (n *nodeUpgrade) takeSmokeBaseline(ctx workflow.Context, name string) error
 	if !n.policy.SmokeTest.Enabled || name == "" || !node.Canary && !node.Broken && node.Role != upgrade.ControlPlane {
 		return nil
 	}
-	return n.do(ctx, "smoke test", &n.smokeLevel, acts.NodeSmokeBaseline, name)
+	return n.do(ctx, "smoke baseline", &n.smokeLevel, acts.NodeSmokeBaseline, name)
 }
 
 func (n *nodeUpgrade) smokeTest(ctx workflow.Context) error {

@@ -81,7 +81,7 @@ func (b *bridge) start(g *group, i *instance) {
 	}
 	node := sandbox.Node{
 		Name: i.Node, Pool: g.Name, Zone: i.Zone, ControlPlane: g.Role == ControlPlane, ProviderID: "aws:///" + i.Zone + "/" + i.ID,
-		Version: image.Version, Labels: image.Labels, Booting: image.NeverReady,
+		Version: image.Version, Labels: image.Labels, Booting: image.NeverReady, ServicesDead: image.ServicesDead,
 	}
 	beforeJoin := b.beforeJoin
 	b.workers.Go(func() {

@@ -14,6 +14,8 @@ type Image struct {
 	Labels  map[string]string
 	// NeverJoins makes no node, and NeverReady makes one that stays not Ready.
 	NeverJoins, NeverReady bool
+	// ServicesDead makes one that is Ready, and from which no Service answers.
+	ServicesDead bool
 	// Architecture defaults to x86_64.
 	Architecture string
 }

@@ -48,3 +48,22 @@ func TestTheNextControlPlaneNodeWaitsForEveryMember(t *testing.T) {
 	assert.Equal(t, []string{"cp1", "cp2", "cp3", "w1"}, r.Record().UpdatedNodes())
 	r.KeptPromises(1)
 }
+
+func TestAControlPlaneNodeIsJudgedByWhatItsNewKubeletSays(t *testing.T) {
+	r := rig.New(t, 0)
+	r.AddNodes(rig.ControlPlane(3)...)
+	first := r.Kubelet("cp1")
+	hold := r.HoldUpdates(0)
+	r.Start(rig.Config{})
+
+	run := r.Upgrade()
+	hold.Await(1)
+	first.DelayStaticPods(true)
+	hold.Release()
+	r.AwaitOutput(run, "cp1: waiting for the new kubelet to report on etcd-cp1, kube-apiserver-cp1")
+	assert.True(t, r.Node("cp1").Spec.Unschedulable, "although it and its pods all show as Ready")
+
+	first.DelayStaticPods(false)
+	run.Exits(0)
+	r.KeptPromises(0)
+}

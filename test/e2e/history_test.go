@@ -66,6 +66,6 @@ func TestListAndReportSayWhoDidWhatAndHowEachNodeWent(t *testing.T) {
 	require.Len(t, report.Nodes, 1)
 	assert.Equal(t, []string{report.Nodes[0].Name}, r.Record().UpdatedNodes()[:1])
 	assert.Equal(t, upgrade.NodeUpgraded, report.Nodes[0].Ending)
-	assert.Regexp(t, `upgraded +cordon [\d.]+s, drain [\d.]+s, update`, r.Refit("report", "prod", "--id", first).Exits(0))
+	assert.Regexp(t, `upgraded +smoke baseline [\d.]+s, cordon [\d.]+s, drain [\d.]+s, update`, r.Refit("report", "prod", "--id", first).Exits(0))
 	assert.Contains(t, r.Refit("report", "prod", "--id", first, "-o", "markdown").Exits(0), `| pause | oncall | INC-9 \| \<b\> |`)
 }

@@ -80,6 +80,7 @@ func (f *fleet) newKubelet(n Node) (*Kubelet, *corev1.Node) {
 		ip:           fmt.Sprintf("127.1.%d.%d", serial>>8&0xff, serial&0xff),
 		controlPlane: n.ControlPlane,
 		ready:        !n.Booting,
+		servicesDead: n.ServicesDead,
 		version:      cmp.Or(n.Version, OldVersion),
 	}
 	k.newBootID()

@@ -27,6 +27,8 @@ type Node struct {
 	Schedulable bool
 	// Booting makes a node that is not Ready until its kubelet's SetReady.
 	Booting bool
+	// ServicesDead makes a node that has had its kubelet's BreakServices from the start.
+	ServicesDead bool
 	// Version is that of the kubelet and the mirror pods. The default is OldVersion.
 	Version string
 	// ProviderID defaults to one that no other machine has had.

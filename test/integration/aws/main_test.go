@@ -31,6 +31,7 @@ func TestOnAWS(t *testing.T) {
 		"a successor that never launches gives AWS's reason":        successorNeverLaunches,
 		"a failed canary without surge gets the old image back":     failedCanaryWithoutSurge,
 		"a successor that lacks what workloads need stops the run":  successorLacksALabel,
+		"a successor that reaches no Service costs no node":         successorReachesNoService,
 		"a successor that dies before the removal costs no node":    successorDiesDuringTheDrain,
 		"a cancel before the last gate proves no image":             cancelProvesNoImage,
 		"instances that match no node are not taken for dead":       unmatchedInstancesBlock,

@@ -76,6 +76,16 @@ func successorLacksALabel(w *world) {
 	w.isAsBefore(before, old)
 }
 
+func successorReachesNoService(w *world) {
+	old := w.addGroup(cloud.Group{Name: "nodes", Desired: 1})
+	before := w.account.Group("nodes")
+	w.start(w.account.AddImage(cloud.Image{Version: sandbox.NewVersion, ServicesDead: true}))
+
+	assert.Regexp(w.T, "to answer at its cluster IP on .*, which worked before the upgrade; its group launches the old image again",
+		w.Upgrade("--validation-timeout", "10s").Exits(1))
+	w.isAsBefore(before, old)
+}
+
 // stuckSurge starts an upgrade whose only machine has a successor, which has taken some of its pods, and cannot drain.
 func (w *world) stuckSurge() (before cloud.Group, old []string, run *rig.Command) {
 	old = w.addGroup(cloud.Group{Name: "nodes", Desired: 1, Balancers: []string{w.cluster.AddTargetGroup("web")}})
