@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, record, bench]
+  build-tags: [integration, real, record, bench]
   timeout: 20m
 linters:
   enable:

@@ -22,7 +22,7 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 	echo "fetching $(2)"; rm -rf "$(1)" && \
 	micromamba create --quiet --yes --prefix "$(1)" --override-channels --channel conda-forge $(2) && touch "$(1)/.fetched"
 
-.PHONY: build install dist demo test test-integration bench histories lint tools integration-tools
+.PHONY: build install dist demo test test-integration test-real bench histories lint tools integration-tools real-tools root
 
 build:
 	go build -ldflags=-s -o bin/refit ./starter
@@ -51,20 +51,31 @@ test: build tools
 test-integration: build integration-tools
 	go test -count=1 -vet=off -parallel 4 -timeout 30m -p 2 -tags integration ./test/integration/...
 
+# Real kubeadm clusters, one at a time. RUN picks tests, as in: make test-real RUN=Apt
+RUN ?= .
+test-real: root build real-tools
+	go test -count=1 -vet=off -v -timeout 2h -tags real -run '$(value RUN)' ./test/real
+
+root:
+	@[ "$$(id -u)" = 0 ] || { echo "these tests must run as root, because their hosts are containers" >&2; exit 1; }
+
 # BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
 BENCH ?= .
 bench: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched etcd/.fetched)
 	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
 
 $(REFIT_TOOLS)/etcd/.fetched:
-	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" tool && touch "$@"
+	go build -C test/sandbox/etcd -ldflags=-s -o "$(@D)/bin/etcd" go.etcd.io/etcd/server/v3 && touch "$@"
+
+$(REFIT_TOOLS)/etcd/bin/etcdutl:
+	go build -C test/sandbox/etcd -ldflags=-s -o "$@" go.etcd.io/etcd/etcdutl/v3
 
 # Adds a set of histories for the replay tests.
 histories: build tools $(addprefix $(REFIT_TOOLS)/,moto/.fetched monitoring/.fetched)
 	go test -count=1 -vet=off -tags record ./test/histories
 
 lint: $(REFIT_TOOLS)/linters/.fetched
-	go vet -tags integration,record,bench ./...
+	go vet -tags integration,real,record,bench ./...
 	go tool workflowcheck -test=false ./workflows
 	$(REFIT_TOOLS)/linters/bin/golangci-lint run
 	cd test/capi && go vet ./... && $(REFIT_TOOLS)/linters/bin/golangci-lint run
@@ -73,6 +84,9 @@ lint: $(REFIT_TOOLS)/linters/.fetched
 tools: $(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/kubernetes-%/.fetched) $(REFIT_TOOLS)/tools/bin/etcd
 
 integration-tools: tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched moto/.fetched hosts/.fetched monitoring/.fetched)
+
+real-tools: $(foreach kind,kubectl kubernetes,$(KUBERNETES_VERSIONS:%=$(REFIT_TOOLS)/$(kind)-%/.fetched)) \
+	$(addprefix $(REFIT_TOOLS)/etcd/,.fetched bin/etcdutl)
 
 ifneq ($(shell command -v micromamba),)
 $(REFIT_TOOLS)/kubernetes-%/.fetched:
@@ -85,11 +99,14 @@ $(REFIT_TOOLS)/kubernetes-%/.fetched:
 	@test/sandbox/build-kubernetes.sh $* "$(@D)" && touch "$@"
 
 $(REFIT_TOOLS)/tools/bin/etcd:
-	go build -C test/sandbox/etcd -ldflags=-s -o "$@" tool
+	go build -C test/sandbox/etcd -ldflags=-s -o "$@" go.etcd.io/etcd/server/v3
 endif
 
 $(REFIT_TOOLS)/tools/.fetched:
 	$(call fetch,$(@D),$(TOOLS))
+
+$(REFIT_TOOLS)/kubectl-%/.fetched:
+	$(call fetch,$(@D),kubernetes-client=$*)
 
 $(REFIT_TOOLS)/hosts/.fetched:
 	$(call fetch,$(@D),$(HOSTS))

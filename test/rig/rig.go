@@ -40,6 +40,8 @@ type Rig struct {
 	Worker *Worker
 	// Programs is the folder of refit and refit-worker, if they are not those of `make build`.
 	Programs string
+	// Patience bounds each wait and each of a worker's commands, for a test that needs more than the usual.
+	Patience time.Duration
 }
 
 func (r *Rig) tb() testing.TB {
@@ -51,12 +53,20 @@ func (r *Rig) tb() testing.TB {
 
 // Main builds the programs if they are out of date, and runs the tests.
 func Main(m *testing.M) {
-	build := exec.CommandContext(context.Background(), "make", "-s", "-C", checkout.Path(), "build")
-	if output, err := build.CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "building the programs: %v\n%s", err, output)
+	if err := Build(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	sandboxtest.Main(m)
+}
+
+// Build builds the programs if they are out of date.
+func Build() error {
+	build := exec.CommandContext(context.Background(), "make", "-s", "-C", checkout.Path(), "build")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the programs: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // Program returns the path of refit or refit-worker.
@@ -122,7 +132,7 @@ func (r *Rig) Run(objects ...sandbox.Object) {
 // Await polls until the condition holds. One that runs a program is asked less often, to leave the cores to the work.
 func (r *Rig) Await(what string, condition func() bool) {
 	r.tb().Helper()
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(cmp.Or(r.Patience, patience)); ; {
 		asked := time.Now()
 		if condition() {
 			return

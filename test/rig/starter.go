@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,7 +31,11 @@ type Command struct {
 // Exec starts a program, and does not wait for it.
 func Exec(t testing.TB, env []string, program string, args ...string) *Command {
 	t.Helper()
-	limit := patience
+	return execWithin(t, patience, env, program, args...)
+}
+
+func execWithin(t testing.TB, limit time.Duration, env []string, program string, args ...string) *Command {
+	t.Helper()
 	if _, ok := t.(*testing.B); ok {
 		limit = benchmarkPatience
 	}
@@ -88,7 +94,7 @@ func (r *Rig) AwaitOutput(c *Command, text string) {
 // Refit runs the starter against this worker's Temporal.
 func (w *Worker) Refit(args ...string) *Command {
 	w.rig.tb().Helper()
-	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), w.rig.program("refit"), args...)
+	return w.exec(w.rig.program("refit"), args...)
 }
 
 // Temporal runs the temporal CLI against this worker's Temporal.
@@ -96,7 +102,13 @@ func (w *Worker) Temporal(args ...string) *Command {
 	w.rig.tb().Helper()
 	program, err := sandbox.Tool("temporal")
 	w.rig.Must(err)
-	return Exec(w.rig.tb(), append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...), program, args...)
+	return w.exec(program, args...)
+}
+
+func (w *Worker) exec(program string, args ...string) *Command {
+	w.rig.tb().Helper()
+	env := append([]string{"TEMPORAL_ADDRESS=" + w.Address}, w.env...)
+	return execWithin(w.rig.tb(), cmp.Or(w.rig.Patience, patience), env, program, args...)
 }
 
 // Refit runs the starter.
