@@ -49,7 +49,7 @@ func newHost(l *Lab, name string, number int, version string) *Host {
 	h.powerOn()
 	l.t.Cleanup(func() {
 		if l.t.Failed() {
-			tail, err := h.Run(`journalctl --no-pager --lines 25 --unit kubelet | cut -c -300`)
+			tail, err := h.Run(`journalctl --no-pager --lines 15 --unit kubelet | cut -c -300`)
 			l.t.Logf("the kubelet's journal on %s ends (error: %v):\n%s", name, err, tail)
 		}
 	})

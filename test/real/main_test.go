@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-project/refit/test/metal"
 	"github.com/refit-project/refit/test/rig"
@@ -71,6 +72,17 @@ func (w *world) upgraded() {
 			assert.Contains(w.T, h.Read("/etc/kubernetes/manifests/"+name+".yaml"), name+":"+sandbox.NewVersion, "on %s", h.Name)
 		}
 	}
-	w.LeftNothing()
+	w.leftNothing()
 	w.observer.AssertUndisturbed()
+}
+
+// leftNothing checks that no cordon, mark or lock remains. It stands in for the rig's LeftNothing, because kubeadm
+// itself keeps control-plane nodes out of load balancers, and that label must stay.
+func (w *world) leftNothing() {
+	w.T.Helper()
+	var kubeadms []string
+	for _, h := range w.cluster.ControlPlanes {
+		kubeadms = append(kubeadms, "node "+h.Name+": label "+corev1.LabelNodeExcludeBalancers)
+	}
+	assert.ElementsMatch(w.T, kubeadms, w.Leftovers(w.T.Context()), "left behind")
 }

@@ -6,7 +6,7 @@ install -D "$server/kubeadm" kubeadm/usr/bin/kubeadm
 install -D "$server/kubelet" kubelet/usr/bin/kubelet
 install -D "$client/kubectl" kubectl/usr/bin/kubectl
 mkdir -p kubeadm/DEBIAN kubelet/DEBIAN kubectl/DEBIAN "$architecture"
-mkdir -p kubelet/etc/default kubelet/lib/systemd/system kubeadm/lib/systemd/system/kubelet.service.d
+mkdir -p kubelet/etc/default kubelet/etc/kubernetes/manifests kubelet/lib/systemd/system kubeadm/lib/systemd/system/kubelet.service.d
 
 echo KUBELET_EXTRA_ARGS= >kubelet/etc/default/kubelet
 echo /etc/default/kubelet >kubelet/DEBIAN/conffiles
