@@ -33,7 +33,8 @@ type Host struct {
 	lab    *Lab
 	number int
 	dir    string
-	boots  atomic.Int64
+	// boots counts the starts, and cuts the power cuts. A cut is counted before it is made.
+	boots, cuts atomic.Int64
 }
 
 // newHost makes a host's disk and powers it on. It does not wait for the boot.

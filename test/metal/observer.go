@@ -98,14 +98,14 @@ func webURL(h *Host) string { return "http://" + net.JoinHostPort(h.IP, webPort)
 // request calls the Service through one host's node port. As a load balancer would, it leaves out a host that reboots
 // until that has answered again.
 func (o *Observer) request(ctx context.Context, client *http.Client, h *Host) {
-	answeredInBoot := h.Boots()
+	answeredInBoot := h.boots.Load()
 	o.repeat(ctx, func() {
-		at, boot := time.Now(), h.Boots()
+		at, boot := time.Now(), h.boots.Load()
 		err := get(ctx, client, webURL(h))
 		if err == nil {
 			answeredInBoot = boot
 		}
-		if ctx.Err() != nil || answeredInBoot != h.Boots() {
+		if ctx.Err() != nil || answeredInBoot <= h.cuts.Load() {
 			return
 		}
 		o.note(func(r *Record) {

@@ -18,7 +18,7 @@ import (
 // rebootFile is what `systemctl reboot` leaves on a host.
 const rebootFile = "/var/lib/reboot-wanted"
 
-// Boots counts the host's starts. It is 1 at first, and goes up just before the host is ended for a reboot.
+// Boots counts the host's starts. It is 1 at first.
 func (h *Host) Boots() int { return int(h.boots.Load()) }
 
 // Reboot cuts the host's power, as its own `systemctl reboot` does, and waits until it is up again.
@@ -46,10 +46,10 @@ func (h *Host) awaitBoot() error {
 func (h *Host) powerOn() {
 	ctx, cancel := context.WithCancel(context.Background())
 	off := make(chan struct{})
-	h.boots.Store(1)
 	go func() {
 		defer close(off)
 		for ctx.Err() == nil {
+			h.boots.Add(1)
 			if err := h.runOnce(ctx); err != nil {
 				h.lab.t.Errorf("host %s: %v", h.Name, err)
 				return
@@ -84,7 +84,7 @@ func (h *Host) runOnce(ctx context.Context) (err error) {
 			return errors.Join(errors.New("it ended by itself"), <-ended)
 		}
 		if os.Remove(h.Path(rebootFile)) == nil {
-			h.boots.Add(1)
+			h.cuts.Add(1)
 			break
 		}
 	}
