@@ -3,12 +3,14 @@ package activities
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/kube/feed"
+	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -35,6 +37,9 @@ func (a *Activities) Drain(ctx context.Context, job NodeJob, cordoned Cordoned) 
 		if err != nil {
 			return err
 		}
+		if err := s.awaitControllers(ctx, job, cordoned); err != nil {
+			return err
+		}
 		topics, err := s.view.DrainTopics(ctx, job.Node.Name, job.Run.Policy.Drain.Handoff)
 		if err != nil {
 			return err
@@ -50,6 +55,15 @@ func (a *Activities) Drain(ctx context.Context, job NodeJob, cordoned Cordoned) 
 		return err
 	})
 	return notes, err
+}
+
+func (s session) awaitControllers(ctx context.Context, job NodeJob, cordoned Cordoned) error {
+	if len(cordoned.Before.Displaced) == 0 {
+		return nil
+	}
+	return s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		return gate.Controllers(ctx, s.view, job.Node.Name)
+	})
 }
 
 func newDrain(s session, job NodeJob, cordoned Cordoned) (*drain.Drain, error) {

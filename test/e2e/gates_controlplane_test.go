@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox"
 )
 
 func TestTheNextControlPlaneNodeWaitsForEveryMember(t *testing.T) {
@@ -66,4 +67,22 @@ func TestAControlPlaneNodeIsJudgedByWhatItsNewKubeletSays(t *testing.T) {
 	first.DelayStaticPods(false)
 	run.Exits(0)
 	r.KeptPromises(0)
+}
+
+func TestNoPodIsEvictedWhileTheControllerManagerIsNotAtWork(t *testing.T) {
+	r := rig.New(t, 2)
+	web := sandbox.Deployment("web", 2)
+	sandbox.PreferNode(&web.Spec.Template.Spec, "w1")
+	r.Run(web)
+	r.Start(rig.Config{})
+	thaw, err := r.FreezeControllers()
+	r.Must(err)
+	defer thaw()
+
+	run := r.Upgrade("--node", "w1")
+	r.AwaitOutput(run, "w1: waiting for the controller manager to notice the cordon")
+	assert.Zero(t, r.Record().PodsRemoved["default/web"])
+	thaw()
+	run.Exits(0)
+	r.KeptPromises(1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/kubeadm"
@@ -43,25 +44,36 @@ func newAptHost(t *testing.T) *aptHost {
 	t.Helper()
 	lab := metal.NewLab(t)
 	return &aptHost{Host: lab.AddHost("cp1", sandbox.OldVersion), t: t, depot: lab.Depot, config: kubeadm.Config{
-		SSH:     ssh.Config{User: metal.User, KeyFile: lab.KeyFile, KnownHosts: lab.KnownHosts},
+		SSH:     ssh.Config{User: metal.User, KeyFile: lab.KeyFile, KnownHosts: lab.KnownHosts, ConfigFile: "none"},
 		Timeout: new(upgrade.Duration(aptPatience)),
 	}}
 }
 
-// upgradedCluster answers the one question that an update has for a cluster.
-type upgradedCluster struct{ kubeadm.Cluster }
+// upgradedCluster has the host as its one node, and API servers on the new version.
+type upgradedCluster struct{ host *metal.Host }
+
+func (c upgradedCluster) Machines(context.Context, upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+	var node corev1.Node
+	node.Name, node.Status.Addresses = c.host.Name, []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: c.host.IP}}
+	return upgrade.Inventory{Machines: []upgrade.Machine{{Name: node.Name, Role: upgrade.Worker, Health: upgrade.Healthy}}}, []corev1.Node{node}, nil
+}
 
 func (upgradedCluster) OldestAPIServer(context.Context) (upgrade.Version, error) {
 	return upgrade.ParseVersion(sandbox.NewVersion)
 }
 
+var target, _ = upgrade.ParseVersion(sandbox.NewVersion)
+
+func (h *aptHost) provider() *kubeadm.Provider {
+	p, err := kubeadm.New(h.config, "", upgradedCluster{h.Host}, zap.NewNop())
+	require.NoError(h.t, err)
+	return p
+}
+
 // begin starts a new job, and returns a function that waits for its end.
 func (h *aptHost) begin() func() error {
 	h.t.Helper()
-	p, err := kubeadm.New(h.config, "", upgradedCluster{}, zap.NewNop())
-	require.NoError(h.t, err)
-	target, err := upgrade.ParseVersion(sandbox.NewVersion)
-	require.NoError(h.t, err)
+	p := h.provider()
 	h.turns++
 	job := provider.Job{UpgradeID: "run", Turn: fmt.Sprint(h.turns), Version: target, Node: h.Name, NodeIP: h.IP, Role: upgrade.ControlPlane}
 	done := make(chan error, 1)
@@ -116,6 +128,28 @@ func TestAptMovesTheRepositoryRenewsItsKeyAndKeepsTheHolds(t *testing.T) {
 	assert.Equal(t, h.depot.Key, h.Read(metal.AptKeyring))
 	assert.Equal(t, []string{"kubeadm", "kubelet"}, h.held())
 	h.assertUpgraded()
+}
+
+func TestAptLooksAndDownloadsWithAnExpiredKeyAndChangesNoFileUntilTheInstall(t *testing.T) {
+	h := newAptHost(t)
+	h.Write(metal.AptKeyring, h.depot.ExpiredKey)
+	h.Write(aptHook, `APT::Update::Post-Invoke-Success {"touch /etc/hook-ran";};`+"\n")
+	const files = "find /etc /root /var/lib/apt /var/lib/dpkg/status -type d -print -o -type f -exec md5sum {} + | sort"
+	before, source := h.MustRun(files), h.Read(metal.AptSource)
+
+	newest, err := h.provider().NewestPatch(t.Context(), upgrade.Run{Target: target.WithAnyPatch()})
+	require.NoError(t, err)
+	assert.Equal(t, target, newest)
+	failed, err := h.provider().Download(t.Context(), upgrade.Run{ID: "run", Target: target}, func(string) {})
+	require.NoError(t, err)
+	assert.Empty(t, failed)
+	assert.Equal(t, before, h.MustRun(files))
+
+	h.depot.GoOffline()
+	require.NoError(t, h.update())
+	h.assertUpgraded()
+	assert.Equal(t, nextMinor(source), h.Read(metal.AptSource))
+	assert.Equal(t, h.depot.Key, h.Read(metal.AptKeyring))
 }
 
 func TestAptsKeyIsRenewedWhenAptOnlyWarnsOfIt(t *testing.T) {

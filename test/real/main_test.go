@@ -76,13 +76,13 @@ func (w *world) upgraded() {
 	w.observer.AssertUndisturbed()
 }
 
-// leftNothing checks that no cordon, mark or lock remains. It stands in for the rig's LeftNothing, because kubeadm
-// itself keeps control-plane nodes out of load balancers, and that label must stay.
-func (w *world) leftNothing() {
+// leftNothing checks that no cordon, mark or lock remains, except on the named nodes. It stands in for the rig's
+// LeftNothing, because kubeadm itself keeps control-plane nodes out of load balancers, and that label must stay.
+func (w *world) leftNothing(except ...string) {
 	w.T.Helper()
 	var kubeadms []string
 	for _, h := range w.cluster.ControlPlanes {
 		kubeadms = append(kubeadms, "node "+h.Name+": label "+corev1.LabelNodeExcludeBalancers)
 	}
-	assert.ElementsMatch(w.T, kubeadms, w.Leftovers(w.T.Context()), "left behind")
+	assert.ElementsMatch(w.T, kubeadms, rig.Except(w.Leftovers(w.T.Context()), except...), "left behind")
 }

@@ -25,9 +25,14 @@ func (r *Rig) KeptPromises(maxUnavailable int, except ...string) {
 // LeftNothing checks that no cordon, mark or lock remains, except on the named nodes.
 func (r *Rig) LeftNothing(except ...string) {
 	r.tb().Helper()
-	assert.Empty(r.tb(), slices.DeleteFunc(r.Leftovers(r.tb().Context()), func(line string) bool {
-		return slices.ContainsFunc(except, func(node string) bool { return strings.HasPrefix(line, "node "+node+":") })
-	}), "left behind")
+	assert.Empty(r.tb(), Except(r.Leftovers(r.tb().Context()), except...), "left behind")
+}
+
+// Except drops the leftovers that are on the nodes.
+func Except(leftovers []string, nodes ...string) []string {
+	return slices.DeleteFunc(leftovers, func(line string) bool {
+		return slices.ContainsFunc(nodes, func(node string) bool { return strings.HasPrefix(line, "node "+node+":") })
+	})
 }
 
 // Node reads a node.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,14 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	c.plane.mu.Lock()
 	defer c.plane.mu.Unlock()
 	return c.plane.start(ctx)
+}
+
+// FreezeControllers keeps the controller manager from doing anything, as while it waits to become the leader.
+func (c *Cluster) FreezeControllers() (thaw func(), err error) {
+	c.plane.mu.Lock()
+	defer c.plane.mu.Unlock()
+	manager := c.plane.running[1]
+	return func() { _ = manager.Signal(syscall.SIGCONT) }, manager.Signal(syscall.SIGSTOP) // it may have been killed since
 }
 
 // UpgradeControlPlane restarts the control plane at a version, on the same etcd data, and moves every mirror pod to

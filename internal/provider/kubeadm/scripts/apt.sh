@@ -6,6 +6,7 @@ in_english() { LC_ALL=C.UTF-8 LANGUAGE= "$@"; }
 apt_install() (
 	trap 'put_back; apt_hold_again' EXIT
 	switch_repository $apt_sources
+	[ -e "$downloads/complete" ] || apt_refresh
 	held=$(apt-mark showhold)
 	for package; do
 		if echo "$held" | grep -qxF "$package"; then
@@ -15,16 +16,17 @@ apt_install() (
 			when_unlocked apt-mark unhold "$package"
 		fi
 	done
-	if ! apt_install_downloaded "$@"; then
-		apt_refresh
-		apt_get_install "$@" || fail "apt-get install failed, so the repository is as it was"
-	fi
+	if [ -e "$downloads/complete" ]; then
+		apt_install_downloaded "$@" || { apt_refresh && apt_get_install "$@"; }
+	else
+		apt_get_install "$@"
+	fi || fail "apt-get install failed, so the repository is as it was"
 	rm -f "$job/edited"
 )
 
 # It needs no network. If the download had to renew the signing key, the host gets that too.
 apt_install_downloaded() {
-	[ -e "$downloads/complete" ] && apt_get_install -c "$downloads/apt.conf" --no-download "$@" || return 1
+	apt_get_install -c "$downloads/apt.conf" --no-download "$@" || return 1
 	[ ! -e "$downloads/keyring-for" ] || apt_replace_key "$(cat "$downloads/keyring-for")" "$downloads"
 }
 
