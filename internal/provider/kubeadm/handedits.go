@@ -21,7 +21,10 @@ const (
 	manifestFolder    = "/etc/kubernetes/manifests/"
 )
 
-var kubernetesVersionLine = regexp.MustCompile(`(?m)^kubernetesVersion:.*$`)
+var (
+	kubernetesVersionLine = regexp.MustCompile(`(?m)^kubernetesVersion:.*$`)
+	certificatesDirLine   = regexp.MustCompile(`(?m)^certificatesDir:.*$`)
+)
 
 // checkHandEdits finds what the host would lose when kubeadm writes its files afresh.
 func (p *Provider) checkHandEdits(ctx context.Context, run upgrade.Run, h inspected, config clusterConfig) (findings []upgrade.Finding) {
@@ -108,6 +111,9 @@ func (p *Provider) render(ctx context.Context, h inspected, config clusterConfig
 		version = h.components[0]
 	}
 	cluster := kubernetesVersionLine.ReplaceAllLiteralString(config.cluster, "kubernetesVersion: "+version.String())
+	if !h.isMember() { // it has the CA without its key, so `kubeadm init` would ask for a control plane's certificates
+		cluster = certificatesDirLine.ReplaceAllLiteralString(cluster, "certificatesDir: /nonexistent")
+	}
 	var s script
 	s.set("config", fmt.Sprintf("%s\n---\n%s\n---\napiVersion: %s\nkind: InitConfiguration\npatches: {directory: %s}\nnodeRegistration:\n  name: %s",
 		cluster, config.kubelet, strconv.Quote(stored.APIVersion), strconv.Quote(p.flag("--patches")), strconv.Quote(h.Node)))
