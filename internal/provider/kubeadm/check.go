@@ -29,7 +29,13 @@ func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Findin
 	if run.Target.IsZero() || !slices.ContainsFunc(answering, func(h inspected) bool { return h.changes(run) }) {
 		return findings, ctx.Err()
 	}
-	return slices.Concat(findings, p.checkBackup(ctx, run, answering), p.checkChanges(ctx, run, answering)), ctx.Err()
+	more := append(p.checkBackup(ctx, run, answering), p.checkChanges(ctx, run, answering)...)
+	if run.Commenced && !run.Provider.Downloads { // a release without these checks began it, and it has to finish
+		for i := range more {
+			more[i].Severity = upgrade.Warning
+		}
+	}
+	return append(findings, more...), ctx.Err()
 }
 
 // checkChanges finds what the hosts would lack, or lose, once the run had begun to change them.

@@ -31,6 +31,9 @@ func TestAPackageThatDNFLacksBlocksAndARepositoryThatIsAwayWarns(t *testing.T) {
 		"blocker node/w1: the package repository has no v1.34.99 of kubeadm, kubectl, kubelet",
 		"warning node/w2: the package repository does not answer, or its signature is rejected, so refit cannot tell whether it has v1.34.99",
 	}, w.findings(upgrade.Run{Target: version(t, "1.34.99")}, upgrade.CheckDownloads))
+
+	begunByTheLastRelease := upgrade.Run{Target: version(t, "1.34.99"), Commenced: true}
+	assert.NotRegexp(t, "blocker", w.findings(begunByTheLastRelease, upgrade.CheckDownloads))
 }
 
 func TestAMinorMeansItsNewestPatchUnlessTheControlPlaneStays(t *testing.T) {
