@@ -22,8 +22,8 @@ func (s session) awaitAddOns(ctx context.Context, run upgrade.Run, nodes ...stri
 		return upgrade.Clauses(nonEmpty(dns.WaitingFor, proxy.WaitingFor)), err
 	})
 	warnings = nonEmpty(dns.Stalled, proxy.Stalled)
-	// kube-proxy takes one node at a time, which on a large cluster lasts for hours.
-	slow := dns.WaitingFor == "" && proxy.Updated > proxyAtFirst.Updated
+	// kube-proxy takes one node at a time, which on a large cluster lasts for hours. One new pod alone may be a broken one.
+	slow := dns.WaitingFor == "" && proxy.Updated > proxyAtFirst.Updated+1
 	if upgrade.CauseOf(err) == upgrade.TimedOut && (slow || !run.Policy.FailOnValidateError) {
 		return append(warnings, "refit "+err.Error()+", and went on"), nil
 	}

@@ -10,33 +10,40 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Download has every machine of the run fetch what its update needs. It returns the failures that were waived. A
-// repeat finds each download under way or done.
-func (a *Activities) Download(ctx context.Context, run upgrade.Run) (waived []upgrade.NodeNote, err error) {
+// Download has every machine of the run fetch what its update needs. It returns warnings. A repeat finds each download
+// under way or done.
+func (a *Activities) Download(ctx context.Context, run upgrade.Run) (warnings []string, err error) {
 	err = a.locked(ctx, run, func(s session) error {
 		if s.config.Downloader == nil {
 			return errNoStages
 		}
-		failed, err := s.config.Downloader.Download(ctx, run, s.reportSinceNow())
+		result, err := s.config.Downloader.Download(ctx, run, s.reportSinceNow())
 		if err != nil {
 			return err
 		}
-		var nodes []string
-		var first upgrade.NodeNote
-		for _, note := range slices.Backward(failed) {
-			if precheck.Waived(run, upgrade.CheckDownloads, upgrade.NodeObject(note.Node)) {
-				waived = append(waived, note)
-			} else {
-				nodes, first = append(nodes, note.Node), note
-			}
+		isWaived := func(note upgrade.NodeNote) bool {
+			return precheck.Waived(run, upgrade.CheckDownloads, upgrade.NodeObject(note.Node))
 		}
-		if len(nodes) > 0 {
-			return upgrade.Failf(upgrade.UpdateFailed, "it failed on %s, and `--skip-check downloads` would go on regardless. On %s, %s", upgrade.List(nodes), first.Node, first.Reason)
+		if waived := upgrade.Where(result.Failed, isWaived); len(waived) > 0 {
+			warnings = append(warnings, upgrade.Clip("the check downloads is waived, and the download "+describeFailures(waived)))
+		}
+		if len(result.Unreached) > 0 {
+			warnings = append(warnings, "hosts stopped answering during the download: "+upgrade.List(result.Unreached))
+		}
+		if failed := slices.DeleteFunc(result.Failed, isWaived); len(failed) > 0 {
+			return upgrade.Failf(upgrade.UpdateFailed, "it %s", describeFailures(failed))
 		}
 		return nil
 	})
-	waived, _ = upgrade.FirstNotes(waived)
-	return waived, err
+	return warnings, err
+}
+
+func describeFailures(failed []upgrade.NodeNote) string {
+	var nodes []string
+	for _, note := range failed {
+		nodes = append(nodes, note.Node)
+	}
+	return fmt.Sprintf("failed on %s. On %s, %s", upgrade.List(nodes), failed[0].Node, failed[0].Reason)
 }
 
 // Snapshotted is how a snapshot of etcd went.
@@ -72,7 +79,7 @@ func (s session) reportSinceNow() func(waitingFor string) {
 // addEtcdFaults has etcd speak for itself, where a provider can reach it. Its pods' status may be stale, and shows
 // neither a learner nor a member that has no node.
 func (s session) addEtcdFaults(ctx context.Context, run upgrade.Run, inv *upgrade.Inventory) error {
-	if s.config.Etcd == nil {
+	if s.config.Etcd == nil || !run.Provider.Snapshots { // an earlier release's run has no baseline for these
 		return nil
 	}
 	faults, err := s.config.Etcd.Faults(ctx, run)

@@ -26,7 +26,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 		phase(upgrade.PhaseScheduled, u.awaitStartTime),
 		phase(upgrade.PhaseLock, u.once("lock", u.untilDeadline(u.lock)), u.untilDeadline(u.undoLeftovers)),
 		phase(upgrade.PhasePrecheck, u.untilDeadline(u.precheck)),
-		phase(upgrade.PhasePrepare, u.awaitTurn, u.once("download", u.download), u.once("smoke baseline", u.takeSmokeBaseline), u.reserveSpares, u.hooks(upgrade.BeforeUpgrade)),
+		phase(upgrade.PhasePrepare, u.awaitTurn, u.once("smoke baseline", u.takeSmokeBaseline), u.reserveSpares, u.hooks(upgrade.BeforeUpgrade), u.once("download", u.download)),
 		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
 		phase(upgrade.PhaseNodes, u.followPlatform, u.upgradeWorkers),
 		phase(upgrade.PhaseAddOns, u.followPlatform),

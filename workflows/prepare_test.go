@@ -25,6 +25,14 @@ func TestTheSnapshotIsTakenAgainAfterAWaitAndTheDownloadIsNot(t *testing.T) {
 	assert.Equal(t, "Download()@0 SnapshotEtcd()@2 SnapshotEtcd()@60 FollowStage(cp1)@61", s.story("Download", "SnapshotEtcd", "FollowStage"))
 }
 
+func TestAPauseStopsTheDownloadUntilTheResume(t *testing.T) {
+	s := onHosts(t)
+	s.signal(minute, "pause")
+	s.signal(hour, "resume")
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "Download()@0 Download()@60 SnapshotEtcd()@62", s.story("Download", "SnapshotEtcd"))
+}
+
 func TestNothingChangesAfterAFailedDownloadOrSnapshot(t *testing.T) {
 	for activity, reason := range map[string]string{
 		"Download": "downloading, before any change: no room", "SnapshotEtcd": "taking a snapshot of etcd: no room",

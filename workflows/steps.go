@@ -38,19 +38,29 @@ func (u *clusterUpgrade) hooks(point upgrade.HookPoint) step {
 	}
 }
 
-// download comes before the first change, so that no node is out of service for it.
-func (u *clusterUpgrade) download(ctx workflow.Context) error {
+// download comes before the first change, so that no node is out of service for it. On many hosts it takes a while,
+// so it stops for a pause or a window's end, and goes on afterwards.
+func (u *clusterUpgrade) download(ctx workflow.Context) (err error) {
 	if !u.Run.Provider.Downloads || !u.Found.work() {
 		return nil
 	}
-	var waived []upgrade.NodeNote
-	if err := workflow.ExecuteActivity(patient(ctx), acts.Download, u.Run).Get(ctx, &waived); err != nil {
+	var answer workflow.Future
+	for answer == nil {
+		if err = u.awaitTurn(ctx); err == nil {
+			answer, err = unlessInterrupted(ctx, func() bool { return u.atRest(ctx) }, acts.Download, u.Run)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var warnings []string
+	if err := answer.Get(ctx, &warnings); err != nil {
 		return doingUnlessCancelled("downloading, before any change", err)
 	}
-	for _, note := range waived {
-		u.warn(ctx, "a download failed, and that was waived: "+note.String())
+	for _, warning := range warnings {
+		u.warn(ctx, warning)
 	}
-	if len(waived) == 0 {
+	if len(warnings) == 0 {
 		u.event(ctx, "the hosts have downloaded the packages and images")
 	}
 	return nil

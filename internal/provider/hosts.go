@@ -15,8 +15,15 @@ type Releases interface {
 
 // Downloader fetches what the updates will need, while every machine is still in service.
 type Downloader interface {
-	// Download returns the machines on which it failed. A repeat finds each download under way or done.
-	Download(ctx context.Context, run upgrade.Run, report func(waitingFor string)) ([]upgrade.NodeNote, error)
+	// Download is safe to repeat: it finds each machine's under way or done.
+	Download(ctx context.Context, run upgrade.Run, report func(waitingFor string)) (Downloaded, error)
+}
+
+// Downloaded names the machines that did not get all they need.
+type Downloaded struct {
+	Failed []upgrade.NodeNote
+	// Unreached are workers that stopped answering. The run leaves them alone, unless they come back.
+	Unreached []string
 }
 
 // Etcd is a provider that can reach the cluster's etcd.

@@ -20,7 +20,7 @@ var errNoKey = errors.New("there is no key: set keyFile or an IdentityFile, or s
 type keyring struct {
 	// keyFile is from refit's own config, and is then the only key.
 	keyFile string
-	// identities may be missing, or have a passphrase. The agent may then hold the key whose .pub is beside one.
+	// identities may be missing, or have a passphrase. The agent may then hold the key or certificate whose .pub is beside one.
 	identities     []string
 	identitiesOnly bool
 }
@@ -40,8 +40,11 @@ func (k keyring) signers(ctx context.Context) (keys []ssh.Signer, _ error) {
 	for _, path := range k.identities {
 		if key, err := readKey(path); err == nil {
 			add(key)
-		} else if i := slices.IndexFunc(held, signsFor(publicHalf(path))); i >= 0 {
-			add(held[i])
+		}
+		for _, beside := range []string{"-cert.pub", ".pub"} {
+			if i := slices.IndexFunc(held, signsFor(readPublicKey(path+beside))); i >= 0 {
+				add(held[i])
+			}
 		}
 	}
 	if !k.identitiesOnly || len(keys) == 0 {
@@ -61,9 +64,9 @@ func signsFor(public ssh.PublicKey) func(ssh.Signer) bool {
 	}
 }
 
-// publicHalf is nil if there is none.
-func publicHalf(path string) ssh.PublicKey {
-	text, _ := os.ReadFile(path + ".pub")
+// readPublicKey returns nil if there is none.
+func readPublicKey(path string) ssh.PublicKey {
+	text, _ := os.ReadFile(path)
 	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
 	return key
 }

@@ -140,9 +140,9 @@ func TestAptLooksAndDownloadsWithAnExpiredKeyAndChangesNoFileUntilTheInstall(t *
 	newest, err := h.provider().NewestPatch(t.Context(), upgrade.Run{Target: target.WithAnyPatch()})
 	require.NoError(t, err)
 	assert.Equal(t, target, newest)
-	failed, err := h.provider().Download(t.Context(), upgrade.Run{ID: "run", Target: target}, func(string) {})
+	result, err := h.provider().Download(t.Context(), upgrade.Run{ID: "run", Target: target}, func(string) {})
 	require.NoError(t, err)
-	assert.Empty(t, failed)
+	assert.Zero(t, result)
 	assert.Equal(t, before, h.MustRun(files))
 
 	h.depot.GoOffline()

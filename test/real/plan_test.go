@@ -80,6 +80,12 @@ func TestThePlanFindsWhatHostsWouldLackOrLose(t *testing.T) {
 	assert.Contains(t, w.Upgrade().Exits(1), "downloading, before any change: it failed on cp1, w1")
 	depot.Restore()
 
+	t.Log("a mirror may be written with its path")
+	const containerd = "/etc/containerd/config.toml"
+	undoMirror := edit(w1, containerd, metal.PlainURL, metal.PlainURL+"/v2")
+	finds(sandbox.NewVersion)
+	undoMirror()
+
 	t.Log("a flag that the new kubelet lacks stops the run before any change")
 	w1.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--register-schedulable=true\n")
 	w1.MustRun("systemctl restart kubelet")

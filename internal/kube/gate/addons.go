@@ -111,7 +111,11 @@ func KubeProxy(ctx context.Context, cluster *kube.Held, nodes []string) (Rollout
 	if len(stuck) >= max(1, slots) {
 		return Rollout{Stalled: "the rollout of kube-proxy is stalled by nodes that are down, or where it was unready before this run: " + upgrade.List(stuck)}, err
 	}
-	return Rollout{WaitingFor: "the rollout of kube-proxy to pass " + upgrade.List(behind), Updated: set.Status.UpdatedNumberScheduled}, err
+	rollout := Rollout{WaitingFor: "the rollout of kube-proxy to pass " + upgrade.List(behind)}
+	if set.Status.ObservedGeneration >= set.Generation { // until then, the count is that of the rollout before
+		rollout.Updated = set.Status.UpdatedNumberScheduled
+	}
+	return rollout, err
 }
 
 func awaitsKubeProxy(ctx context.Context, cluster *kube.Held, set *appsv1.DaemonSet, name string) (bool, error) {

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 )
+
+// checkTime keeps thousands of hosts, or a slow registry, from making a plan outlast its own deadline.
+const checkTime = 10 * time.Minute
 
 // Check implements provider.Checker. It logs in to every host.
 func (p *Provider) Check(ctx context.Context, run upgrade.Run) ([]upgrade.Finding, error) {
@@ -48,9 +52,15 @@ func (p *Provider) checkChanges(ctx context.Context, run upgrade.Run, hosts []in
 		findings = append(findings, upgrade.CheckDownloads.Warn("provider.kubeadm.install fetches the packages, so they are neither checked nor downloaded ahead",
 			fmt.Sprintf("make sure that it can get %s", run.Target)))
 	}
+	hosts, deadline := membersFirst(hosts), time.Now().Add(checkTime)
 	found := make([][]upgrade.Finding, len(hosts))
 	inParallel(len(hosts), func(i int) {
 		h := hosts[i]
+		if time.Now().After(deadline) {
+			const late, advice = "there was no time left to check some hosts", "check a pool at a time, with --pool"
+			found[i] = []upgrade.Finding{upgrade.CheckDownloads.Warn(late, advice, upgrade.NodeObject(h.Node)), upgrade.CheckHandEdits.Warn(late, advice, upgrade.NodeObject(h.Node))}
+			return
+		}
 		found[i] = slices.Concat(p.checkOffers(ctx, run, h, p.needsOf(run, h, images)), p.checkHandEdits(ctx, run, h, config))
 		if schedule.Outdated(run, h.machine) {
 			found[i] = append(found[i], checkKubelet(run, h, config)...)

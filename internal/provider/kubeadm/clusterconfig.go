@@ -32,11 +32,12 @@ func (p *Provider) readClusterConfig(ctx context.Context, hosts []inspected) (co
 	return config
 }
 
-// firstToAsk prefers the control plane's hosts.
 func firstToAsk(hosts []inspected) []inspected {
-	members := upgrade.Where(hosts, inspected.isMember)
-	ordered := slices.Concat(members, upgrade.Where(hosts, func(h inspected) bool { return !h.isMember() }))
-	return ordered[:min(len(ordered), hostsToAsk)]
+	return membersFirst(hosts)[:min(len(hosts), hostsToAsk)]
+}
+
+func membersFirst(hosts []inspected) []inspected {
+	return slices.Concat(upgrade.Where(hosts, inspected.isMember), upgrade.Where(hosts, func(h inspected) bool { return !h.isMember() }))
 }
 
 func (c clusterConfig) allowsCgroupV1() bool {

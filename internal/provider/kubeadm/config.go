@@ -96,3 +96,15 @@ func (c Config) validate() error {
 	}
 	return nil
 }
+
+// flag is the value that the config gives one of kubeadm's flags, or "".
+func (p *Provider) flag(name string) (value string) {
+	for _, flag := range p.config.Flags {
+		if given, found := strings.CutPrefix(flag, name+"="); found {
+			value = given
+		}
+	}
+	return value
+}
+
+func (p *Provider) skippedPhases() []string { return strings.Split(p.flag("--skip-phases"), ",") }

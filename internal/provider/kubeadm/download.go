@@ -2,6 +2,7 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,12 +11,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// parallelDownloads spares the mirror, and a link that the workloads share.
-const parallelDownloads = 8
+// parallelDownloads spares the mirror, and a link that the workloads share. A large cluster has more of both.
+func parallelDownloads(hosts int) int { return min(max(8, hosts/20), 64) }
 
 // needs are what a host has to download.
 type needs struct {
@@ -39,10 +42,10 @@ func (p *Provider) needsOf(run upgrade.Run, h inspected, images imageList) needs
 }
 
 // Download implements provider.Downloader. It passes over the hosts that do not answer, as the run does.
-func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(string)) ([]upgrade.NodeNote, error) {
+func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(string)) (provider.Downloaded, error) {
 	inv, all, err := p.hosts(ctx, run)
 	if err != nil || run.Target.IsZero() {
-		return nil, err
+		return provider.Downloaded{}, err
 	}
 	report("the hosts to say what they need")
 	hosts := upgrade.Where(p.inspectAll(ctx, all), inspected.answered)
@@ -51,15 +54,18 @@ func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(st
 
 	progress := downloads{report: report, waits: map[string]string{}}
 	var group errgroup.Group
-	group.SetLimit(parallelDownloads)
+	group.SetLimit(parallelDownloads(len(hosts)))
 	for i, h := range hosts {
 		wanted := p.needsOf(run, h, images)
 		if !h.isMember() && slices.ContainsFunc(leftAlone, func(note upgrade.NodeNote) bool { return note.Node == h.Node }) || wanted.none() {
 			continue
 		}
+		if ctx.Err() != nil {
+			break
+		}
 		progress.queued(len(hosts) - i - 1)
 		group.Go(func() error {
-			w := work{Job: h.Job, name: "the download", steps: "download.sh", prepare: func(s *script) {
+			w := work{Job: h.Job, name: "the download", steps: "download.sh", dispensable: !h.isMember(), prepare: func(s *script) {
 				s.setNeeds(wanted)
 				s.WriteString("make_scratch\n")
 				s.include("images.sh")
@@ -68,11 +74,11 @@ func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(st
 		})
 	}
 	err = group.Wait()
-	slices.SortFunc(progress.failed, func(a, b upgrade.NodeNote) int { return strings.Compare(a.Node, b.Node) })
+	slices.SortFunc(progress.Failed, func(a, b upgrade.NodeNote) int { return strings.Compare(a.Node, b.Node) })
 	if err == nil {
 		err = ctx.Err() // or hosts that were never asked would pass for hosts that do not answer
 	}
-	return progress.failed, err
+	return progress.Downloaded, err
 }
 
 // downloads is how the hosts stand.
@@ -82,7 +88,7 @@ type downloads struct {
 	mu     sync.Mutex
 	toCome int
 	waits  map[string]string // by node
-	failed []upgrade.NodeNote
+	provider.Downloaded
 }
 
 func (d *downloads) queued(hosts int) {
@@ -107,9 +113,13 @@ func (d *downloads) ended(node string, err error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.waits, node)
-	if !upgrade.IsFailure(err) {
+	switch {
+	case errors.Is(err, ssh.ErrUnreachable):
+		d.Unreached = append(d.Unreached, node)
+	case upgrade.IsFailure(err):
+		d.Failed = append(d.Failed, upgrade.NodeNote{Node: node, Reason: err.Error()})
+	default:
 		return err
 	}
-	d.failed = append(d.failed, upgrade.NodeNote{Node: node, Reason: err.Error()})
 	return nil
 }

@@ -68,7 +68,7 @@ func (p *Provider) rewrittenOn(run upgrade.Run, h inspected) (files []string) {
 	if h.isMember() && (!h.hasStage(run) || h.begun(run.Target)) || !h.changes(run) {
 		return nil
 	}
-	if !slices.Contains(strings.Split(p.flag("--skip-phases"), ","), "kubelet-config") {
+	if !slices.Contains(p.skippedPhases(), "kubelet-config") {
 		files = append(files, kubeletConfigFile)
 	}
 	if h.isMember() {
@@ -78,16 +78,6 @@ func (p *Provider) rewrittenOn(run upgrade.Run, h inspected) (files []string) {
 		files = append(files, manifestFolder+"etcd.yaml")
 	}
 	return files
-}
-
-// flag is the value that the config gives one of kubeadm's flags, or "".
-func (p *Provider) flag(name string) (value string) {
-	for _, flag := range p.config.Flags {
-		if given, found := strings.CutPrefix(flag, name+"="); found {
-			value = given
-		}
-	}
-	return value
 }
 
 // filePair is a host's file, and what its kubeadm would write in its place.

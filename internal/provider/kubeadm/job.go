@@ -28,6 +28,8 @@ type work struct {
 	name string
 	// steps is the file in scripts/ to run, and verb is what it passes to `kubeadm upgrade`, if anything.
 	steps, verb string
+	// dispensable means that a host which stops answering is not waited for.
+	dispensable bool
 	// prepare, unless it is nil, adds what those steps need.
 	prepare func(*script)
 	// mayStart, unless it is nil, is asked before the job starts, and never once it has.
@@ -64,7 +66,7 @@ func (p *Provider) finish(ctx context.Context, w work, report func(waitingFor st
 }
 
 // advance starts the job unless the host has had it, and waits a few seconds for its end. It returns words that
-// complete "waiting for ...", or "" once the job has succeeded. Its only errors are Failures.
+// complete "waiting for ...", or "" once the job has succeeded. Its only errors are Failures, unless the job is dispensable.
 func (p *Provider) advance(ctx context.Context, w work) (string, error) {
 	seen, err := p.look(ctx, w, "")
 	if err == nil && seen.state == "absent" {
@@ -78,6 +80,9 @@ func (p *Provider) advance(ctx context.Context, w work) (string, error) {
 	}
 	if errors.Is(err, ssh.ErrHostKey) {
 		return "", upgrade.Failf(upgrade.UpdateFailed, "reaching %s: %s", w.Node, err)
+	}
+	if w.dispensable && errors.Is(err, ssh.ErrUnreachable) {
+		return "", err
 	}
 	if err != nil { // a host that is shutting down or booting can fail in any way
 		return fmt.Sprintf("%s to answer (%s)", w.Node, err), nil

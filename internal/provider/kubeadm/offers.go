@@ -120,7 +120,7 @@ func (p *Provider) listImages(ctx context.Context, run upgrade.Run, hosts []insp
 		s := p.fetchScript(run.Target, needs{packages: p.config.Install == nil})
 		s.include("image-list.sh")
 		if output, err := p.runFor(ctx, fetchTimeout, h.Job, s); err == nil {
-			if list := readImageList(output, run.Target); len(list.controlPlane) > 0 {
+			if list := readImageList(output, run.Target, p.skippedPhases()); len(list.controlPlane) > 0 {
 				return list
 			}
 		}
@@ -128,7 +128,7 @@ func (p *Provider) listImages(ctx context.Context, run upgrade.Run, hosts []insp
 	return imageList{gap: "no control-plane host could list the images, which takes kubectl and `kubeadm config images list`"}
 }
 
-func readImageList(output string, target upgrade.Version) (list imageList) {
+func readImageList(output string, target upgrade.Version, skippedPhases []string) (list imageList) {
 	var images, addOns []string
 	for key, value := range answers(output) {
 		switch key {
@@ -139,7 +139,9 @@ func readImageList(output string, target upgrade.Version) (list imageList) {
 		case "image":
 			images = append(images, withRegistry(value))
 		case "addon":
-			addOns = append(addOns, value)
+			if !slices.Contains(skippedPhases, "addon") && !slices.Contains(skippedPhases, "addon/"+value) {
+				addOns = append(addOns, value)
+			}
 		}
 	}
 	for _, image := range images {

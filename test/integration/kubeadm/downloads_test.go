@@ -25,7 +25,9 @@ func TestAPackageThatDNFLacksBlocksAndARepositoryThatIsAwayWarns(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.add("w1")
-	on(w.add("w2", "dnf5"), "dnf repoquery", func(context.Context) error { return errors.New("Curl error (7): Couldn't connect to server") })
+	on(w.add("w2", "dnf5"), "dnf repoquery", func(context.Context) error {
+		return errors.New("Status code: 404 for https://other.invalid/repodata/repomd.xml")
+	})
 
 	assert.Equal(t, []string{
 		"blocker node/w1: the package repository has no v1.34.99 of kubeadm, kubectl, kubelet",
@@ -63,10 +65,18 @@ func TestDNFDownloadsAheadAndThenInstallsWithoutTheNetwork(t *testing.T) {
 	w.add("w3").Cut()
 	repo := h.Read(hosts.DNFRepo)
 
-	failed, err := w.provider().Download(t.Context(), upgrade.Run{ID: "run", Target: target}, func(string) {})
+	dropping := w.add("w4")
+	on(dropping, "dnf install", func(ctx context.Context) error {
+		dropping.Cut()
+		<-ctx.Done()
+		return nil
+	})
+
+	result, err := w.provider().Download(t.Context(), upgrade.Run{ID: "run", Target: target}, func(string) {})
 	require.NoError(t, err)
-	require.Len(t, failed, 1, "a host that does not answer is left alone")
-	assert.Regexp(t, "(?s)^w2: the download exited with 1.*no space left on device", failed[0].String())
+	assert.Equal(t, []string{"w4"}, result.Unreached)
+	require.Len(t, result.Failed, 1, "a host that does not answer is left alone")
+	assert.Regexp(t, "(?s)^w2: the download exited with 1.*no space left on device", result.Failed[0].String())
 	assert.Equal(t, repo, h.Read(hosts.DNFRepo))
 	assert.Equal(t, sandbox.OldVersion, h.Installed("kubeadm"))
 

@@ -37,7 +37,7 @@ dnf_private() { echo "--setopt=cachedir=$1/cache --setopt=system_cachedir=$1/cac
 dnf_offers() (
 	copy_repositories "$1/repos" kubernetes /etc/yum.repos.d/*.repo
 	if LC_ALL=C dnf repoquery -y "$(dnf_lift "$1/repos")" "--setopt=reposdir=$1/repos" $(dnf_private "$1") '--setopt=*.skip_if_unavailable=0' \
-		--queryformat 'offer %{name} %{version}\n' kubeadm kubelet kubectl 2>"$job/dnf" || grep -q 'Status code: 404' "$job/dnf"; then
+		--queryformat 'offer %{name} %{version}\n' kubeadm kubelet kubectl 2>"$job/dnf" || grep 'Status code: 404' "$job/dnf" | grep -qF "$this_minor"; then
 		echo "index read"
 	fi
 	rpm -q --queryformat 'offer %{name} %{version}\n' kubeadm kubelet kubectl 2>/dev/null || true

@@ -11,14 +11,14 @@ try_kubelet_flags() {
 		fail "kubelet $REFIT_VERSION would not start here ($complaint): take that flag out of its unit or $flags_file, and restart it"
 }
 
-if $with_packages; then
+if $with_packages && [ ! -e "$downloads/complete" ]; then
 	step "downloading the packages of $REFIT_VERSION"
 	rm -rf "${downloads%/*}"
 	(umask 022 && mkdir -p "$downloads")
 	packages download "$downloads" all kubeadm kubelet kubectl || fail "the packages could not be downloaded"
 	: >"$downloads/complete"
-	try_kubelet_flags
 fi
+if $with_packages; then try_kubelet_flags; fi
 
 for image in $images; do
 	if ! has_image "$image"; then

@@ -26,6 +26,8 @@ find_mirrors() {
 	' "$scratch/containerd.toml" | while read -r registry url; do
 		mkdir -p "$mirrors/$registry"
 		printf '[host."%s"]\n' "$url" >>"$mirrors/$registry/hosts.toml"
+		# An endpoint's own path takes the place of /v2.
+		case $url in *://*/?*) echo 'override_path = true' >>"$mirrors/$registry/hosts.toml" ;; esac
 	done
 }
 
@@ -46,7 +48,7 @@ image_state() {
 	elif containerd_cli --timeout 20s content fetch-object --hosts-dir "$mirrors" "$1" >/dev/null 2>"$scratch/ctr"; then
 		echo available
 	# A registry may hide an image from a client that lacks the runtime's login.
-	elif grep -qE 'StatusNotFound|404 Not Found|: not found' "$scratch/ctr" && ! grep -qE ' 40[13] |authoriz|x509' "$scratch/ctr" &&
+	elif grep -qE 'StatusNotFound|404 Not Found|: not found' "$scratch/ctr" && ! grep -qE ' (40[13]|429|5[0-9][0-9]) [A-Z]|authoriz|x509' "$scratch/ctr" &&
 		! grep -qE '\.(auth|tls)\]' "$scratch/containerd.toml"; then
 		echo missing
 	else
