@@ -30,7 +30,8 @@ type Activities struct {
 	// Temporal is asked whether the holder of a lock is still running.
 	Temporal client.Client
 
-	hearts atomic.Int32
+	// attempts counts those under way.
+	attempts atomic.Int32
 }
 
 // Cluster is a cluster that the worker serves.

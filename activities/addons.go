@@ -13,7 +13,7 @@ import (
 // awaitAddOns waits for any rollout of CoreDNS to end, and for one of kube-proxy to pass the nodes. It returns warnings.
 func (s session) awaitAddOns(ctx context.Context, run upgrade.Run, nodes ...string) (warnings []string, err error) {
 	var dns, proxy, proxyAtFirst gate.Rollout
-	err = s.Until(ctx, run.Policy.ValidationTimeout, func(ctx context.Context, _ time.Duration) (waitingFor string, err error) {
+	err = s.named("add-ons").Until(ctx, run.Policy.ValidationTimeout, func(ctx context.Context, _ time.Duration) (waitingFor string, err error) {
 		if dns, err = gate.CoreDNS(ctx, s.held); err != nil {
 			return "", err
 		}

@@ -8,14 +8,11 @@ import (
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // adopting runs work only where the config allows adoption. It takes no lock, because the cluster that would hold
 // the lock is about to be stopped.
-func (a *Activities) adopting(ctx context.Context, name string, work func(upgrade.Run, *Cluster, wait.Waiter) error) error {
-	heart := a.startHeart(ctx)
-	defer heart.stop()
+func (a *Activities) adopting(ctx context.Context, name string, work func(upgrade.Run, session) error) error {
 	run, err := a.bind(name, false)
 	if err == nil && a.Clusters[run.Cluster].Adopter == nil {
 		err = fmt.Errorf("adopting %s needs aws.adopt.store in the worker's config", run.Cluster)
@@ -23,17 +20,17 @@ func (a *Activities) adopting(ctx context.Context, name string, work func(upgrad
 	if err != nil {
 		return badRequest(ctx, err)
 	}
-	return classify(ctx, work(run, a.Clusters[run.Cluster], heart.waiter()))
+	return a.attempt(ctx, func(try *attempt) error { return work(run, session{attempt: try, config: a.Clusters[run.Cluster]}) })
 }
 
 // InspectAdoption says what an adoption would do. It only reads.
 func (a *Activities) InspectAdoption(ctx context.Context, request upgrade.AdoptRequest) (plan upgrade.AdoptionPlan, err error) {
-	err = a.adopting(ctx, request.Cluster, func(run upgrade.Run, config *Cluster, _ wait.Waiter) error {
-		version, findings, err := a.glanceAt(ctx, config)
+	err = a.adopting(ctx, request.Cluster, func(run upgrade.Run, s session) error {
+		version, findings, err := a.glanceAt(ctx, s.config)
 		if err != nil {
 			return err
 		}
-		plan, err = config.Adopter.Plan(ctx, request.As, version)
+		plan, err = s.config.Adopter.Plan(ctx, request.As, version)
 		plan.Cluster, plan.Version, plan.Findings = run.Cluster, version, append(findings, plan.Findings...)
 		return err
 	})
@@ -66,9 +63,9 @@ func (a *Activities) glanceAt(ctx context.Context, config *Cluster) (upgrade.Ver
 
 // AdoptionStep takes one step of an adoption, for up to the ready timeout. The adopter makes it safe to repeat.
 func (a *Activities) AdoptionStep(ctx context.Context, request upgrade.AdoptRequest, version upgrade.Version, step string) error {
-	return a.adopting(ctx, request.Cluster, func(run upgrade.Run, config *Cluster, waiter wait.Waiter) error {
-		return waiter.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
-			return config.Adopter.Step(ctx, request.As, version, step)
+	return a.adopting(ctx, request.Cluster, func(run upgrade.Run, s session) error {
+		return s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+			return s.config.Adopter.Step(ctx, request.As, version, step)
 		})
 	})
 }

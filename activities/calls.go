@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -25,34 +26,24 @@ type providerCall struct {
 }
 
 // callProvider makes any error final, because a provider's work is never repeated for having failed.
-func (s session) callProvider(id callID, waitingFor string, work func() error) error {
+func (s session) callProvider(id callID, waitingFor string, work func(report func(waitingFor string)) error) error {
 	call := &providerCall{turn: id.turn, done: make(chan struct{})}
 	s.config.calls.Store(id.node, call)
+	var latest atomic.Pointer[string] // the provider's own words, if it has any
 	go func() {
 		defer close(call.done)
-		if err := work(); err != nil {
+		if err := provider.Guard(func() error { return work(func(words string) { latest.Store(&words) }) }); err != nil {
 			call.err = upgrade.Failf(upgrade.UpdateFailed, "%s", err)
 		}
 	}()
 	for began := time.Now(); ; {
-		s.Report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(time.Since(began).Truncate(time.Second))})
+		s.report(upgrade.Wait{WaitingFor: *cmp.Or(latest.Load(), &waitingFor), Waited: upgrade.Duration(time.Since(began).Truncate(time.Second))})
 		select {
 		case <-time.After(time.Second):
 		case <-call.done:
 			return call.err
 		}
 	}
-}
-
-// letProviderReport returns a function whose latest words replace those that the session reports.
-func (s *session) letProviderReport() func(waitingFor string) {
-	var latest atomic.Pointer[string]
-	report := s.Report
-	s.Report = func(wait upgrade.Wait) {
-		wait.WaitingFor = *cmp.Or(latest.Load(), &wait.WaitingFor)
-		report(wait)
-	}
-	return func(waitingFor string) { latest.Store(&waitingFor) }
 }
 
 // outcomeOf says how a call stands, if this process made it.

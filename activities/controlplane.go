@@ -13,7 +13,7 @@ import (
 
 // UpgradeControlPlane has the provider upgrade the control plane as a whole, unless it is there already.
 // It is repeated only after an error that came before the provider was called.
-func (a *Activities) UpgradeControlPlane(ctx context.Context, run upgrade.Run, attempt int) error {
+func (a *Activities) UpgradeControlPlane(ctx context.Context, run upgrade.Run, attempt int, startBy time.Time) error {
 	return a.locked(ctx, run, func(s session) error {
 		if s.config.ControlPlane == nil {
 			return errors.New("the worker's config no longer has a provider for the control plane")
@@ -22,8 +22,11 @@ func (a *Activities) UpgradeControlPlane(ctx context.Context, run upgrade.Run, a
 		if err != nil || inv.ControlPlaneAt(run.Target) {
 			return err
 		}
+		if attempt == 1 && tooLate(startBy) {
+			return errWindowClosed
+		}
 		job := provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target, Attempt: attempt, Role: upgrade.ControlPlane}
-		return s.callProvider(controlPlaneCall(run), "the control plane's upgrade to finish", func() error { return s.config.ControlPlane.Upgrade(ctx, job) })
+		return s.callProvider(controlPlaneCall(run), "the control plane's upgrade to finish", func(func(string)) error { return s.config.ControlPlane.Upgrade(ctx, job) })
 	})
 }
 
@@ -67,7 +70,7 @@ func (s session) awaitQuorum(ctx context.Context, job NodeJob) error {
 	if job.Node.Role != upgrade.ControlPlane {
 		return nil
 	}
-	err := s.Until(ctx, job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+	err := s.named("quorum").Until(ctx, job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
 		return s.otherMembers(ctx, job.Run, job.Node.Name)
 	})
 	if upgrade.CauseOf(err) == upgrade.TimedOut {

@@ -28,8 +28,8 @@ type NodeJob struct {
 
 // inTime is asked before a node's first change, which may come long after its start if no worker was there.
 func (job NodeJob) inTime() error {
-	if !job.StartBy.IsZero() && time.Now().After(job.StartBy) {
-		return upgrade.Failf(upgrade.Overtaken, "the maintenance window closed before its turn came")
+	if tooLate(job.StartBy) {
+		return errWindowClosed
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (a *Activities) Drain(ctx context.Context, job NodeJob, cordoned Cordoned) 
 		if err != nil {
 			return err
 		}
-		err = s.untilChanged(ctx, topics, job.Run.Policy.Drain.Timeout, d.Pass)
+		err = s.named("drain").untilChanged(ctx, topics, job.Run.Policy.Drain.Timeout, d.Pass)
 		notes = d.Notes
 		for _, note := range notes {
 			activity.GetLogger(ctx).Warn(note, "node", job.Node.Name)
@@ -61,7 +61,7 @@ func (s session) awaitControllers(ctx context.Context, job NodeJob, cordoned Cor
 	if len(cordoned.Before.Displaced) == 0 {
 		return nil
 	}
-	return s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
+	return s.named("controllers").untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
 		return gate.Controllers(ctx, s.view, job.Node.Name)
 	})
 }

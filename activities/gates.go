@@ -43,8 +43,8 @@ func (s session) awaitStaticPods(ctx context.Context, name string) error {
 		return err
 	}
 	since := kube.Condition(node, corev1.NodeReady).LastHeartbeatTime.Time
-	s.Spent = 0 // time in which the API server was away does not show that it has stayed up
-	err = s.Until(ctx, upgrade.Duration(gate.StaticPodSettleTime), func(ctx context.Context, _ time.Duration) (string, error) {
+	// Time before the API server was away does not show that it has stayed up.
+	err = s.afresh("static pods").Until(ctx, upgrade.Duration(gate.StaticPodSettleTime), func(ctx context.Context, _ time.Duration) (string, error) {
 		return gate.StaticPods(ctx, s.cluster, name, since)
 	})
 	if upgrade.CauseOf(err) == upgrade.TimedOut {

@@ -29,7 +29,7 @@ func (a *Activities) FinishGroups(ctx context.Context, run upgrade.Run) error {
 			if err != nil || !group.Stale || unproven || !run.Filter.SelectsGroup(group) {
 				continue
 			}
-			if err = s.await(ctx, run, group.Name, s.config.Groups.Prepare); err == nil {
+			if err = s.named("prepare "+group.Name).await(ctx, run, group.Name, s.config.Groups.Prepare); err == nil {
 				err = s.config.Groups.Commit(ctx, run, group.Name)
 			}
 		}

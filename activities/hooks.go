@@ -46,10 +46,10 @@ func (s session) runHook(ctx context.Context, hook upgrade.Hook, job provider.Jo
 		if !running {
 			return err
 		}
-		s.Report(upgrade.Wait{WaitingFor: name + " to finish"})
+		s.report(upgrade.Wait{WaitingFor: name + " to finish"})
 		time.Sleep(HeartbeatInterval)
 	}
-	return s.callProvider(id, name+" to finish", func() error {
+	return s.callProvider(id, name+" to finish", func(func(string)) error {
 		if err := s.config.Hooks.Run(ctx, hook, job); err != nil {
 			return fmt.Errorf("%s failed: %w", name, err)
 		}
@@ -61,8 +61,11 @@ func (s session) runHook(ctx context.Context, hook upgrade.Hook, job provider.Jo
 // the queue. It changes nothing.
 func (a *Activities) AwaitGates(ctx context.Context, job NodeJob, mayWait bool) error {
 	return a.locked(ctx, job.Run, func(s session) error {
+		if job.Run.CloudOnly || s.config.Gates == nil { // a machine with no node has no gates
+			return nil
+		}
 		work, err := s.describe(ctx, job)
-		if err != nil || s.config.Gates == nil {
+		if err != nil {
 			return err
 		}
 		return s.awaitGates(ctx, job, work, mayWait)
@@ -71,7 +74,8 @@ func (a *Activities) AwaitGates(ctx context.Context, job NodeJob, mayWait bool) 
 
 func (s session) awaitGates(ctx context.Context, job NodeJob, work provider.Job, mayWait bool) error {
 	waited := map[string]time.Duration{} // each gate has its own timeout
-	for since := time.Now().Add(-s.Spent); ; {
+	waiter, _ := s.waiter("gates")
+	for since := time.Now().Add(-waiter.Spent); ; {
 		no, err := s.config.Gates.Ask(ctx, work)
 		switch {
 		case err != nil:
@@ -88,7 +92,7 @@ func (s session) awaitGates(ctx context.Context, job NodeJob, work provider.Job,
 		if left <= 0 {
 			return upgrade.Failf(upgrade.GateShut, "gave up after %s of waiting for %s", no.Timeout, no.WaitingFor)
 		}
-		s.Report(upgrade.Wait{WaitingFor: no.WaitingFor, Waited: upgrade.Duration(waited[no.Gate].Truncate(time.Second))})
+		waiter.Report(upgrade.Wait{WaitingFor: no.WaitingFor, Waited: upgrade.Duration(waited[no.Gate].Truncate(time.Second))})
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -72,7 +72,7 @@ func (a *Activities) SnapshotEtcd(ctx context.Context, run upgrade.Run, at time.
 func (s session) reportSinceNow() func(waitingFor string) {
 	began := time.Now()
 	return func(waitingFor string) {
-		s.Report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(time.Since(began).Truncate(time.Second))})
+		s.report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(time.Since(began).Truncate(time.Second))})
 	}
 }
 

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/refit-project/refit/internal/kube"
@@ -63,7 +66,17 @@ func (a *Activities) tryLock(ctx context.Context, cluster *kube.Cluster, run upg
 		finding := lockFinding(lock, holder)
 		return "", upgrade.Failf(upgrade.Locked, "%s: %s", finding.Message, finding.Advice)
 	}
-	busy, err := a.nodesStillBusy(ctx, cluster, lock)
+	nodes, err := cluster.Nodes(ctx)
+	if err != nil {
+		return "", err
+	}
+	var marked []string
+	for i := range nodes {
+		if kube.InFlight(&nodes[i]) {
+			marked = append(marked, nodes[i].Name)
+		}
+	}
+	busy, err := a.nodesStillBusy(ctx, lock.WorkflowID, marked)
 	switch {
 	case err != nil:
 		return "", err
@@ -93,26 +106,54 @@ func (a *Activities) holderOf(ctx context.Context, lock *kube.Lock) (holder, err
 	return holderUnknown, nil
 }
 
-// nodesStillBusy names the nodes whose workflows have outlived a terminated parent.
-func (a *Activities) nodesStillBusy(ctx context.Context, cluster *kube.Cluster, lock *kube.Lock) ([]string, error) {
-	nodes, err := cluster.Nodes(ctx)
-	if err != nil {
-		return nil, err
+// nodesStillBusy names the nodes whose workflows have outlived a terminated parent. One that has yet to cordon its node,
+// or whose machine has none, has left no mark. One that has just begun may not be listed yet.
+func (a *Activities) nodesStillBusy(ctx context.Context, workflowID string, marked []string) (busy []string, err error) {
+	prefix := upgrade.NodeWorkflowID(workflowID, "")
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType = 'UpgradeNode' AND ExecutionStatus = 'Running'"}
+	for more := true; more; more = len(request.NextPageToken) > 0 {
+		page, err := a.Temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, fmt.Errorf("asking Temporal for the nodes in flight: %w", err)
+		}
+		for _, info := range page.GetExecutions() {
+			if node, ours := strings.CutPrefix(info.GetExecution().GetWorkflowId(), prefix); ours {
+				marked = append(marked, node)
+			}
+		}
+		request.NextPageToken = page.GetNextPageToken()
 	}
-	var busy []string
-	for i := range nodes {
-		if !kube.InFlight(&nodes[i]) {
-			continue
-		}
-		description, err := a.Temporal.DescribeWorkflowExecution(ctx, upgrade.NodeWorkflowID(lock.WorkflowID, nodes[i].Name), "")
-		if err != nil && !isUnknown(err) {
-			return nil, fmt.Errorf("asking Temporal about node %s: %w", nodes[i].Name, err)
-		}
-		if description.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-			busy = append(busy, nodes[i].Name)
+	for _, node := range slices.Compact(slices.Sorted(slices.Values(marked))) {
+		if running, err := a.running(ctx, prefix+node); err != nil {
+			return nil, err
+		} else if running {
+			busy = append(busy, node)
 		}
 	}
 	return busy, nil
+}
+
+func (a *Activities) running(ctx context.Context, workflowID string) (bool, error) {
+	description, err := a.Temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	if err != nil && !isUnknown(err) {
+		return false, fmt.Errorf("asking Temporal about %s: %w", workflowID, err)
+	}
+	return description.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+}
+
+// checkIdle stands in for the lock where there is no cluster to hold one.
+func (a *Activities) checkIdle(ctx context.Context, cluster string) error {
+	id := upgrade.WorkflowIDPrefix + cluster
+	if running, err := a.running(ctx, id); err != nil {
+		return err
+	} else if running {
+		return upgrade.Failf(upgrade.Locked, "%s is running, and a cleanup would undo its work: wait for it, or cancel it", id)
+	}
+	busy, err := a.nodesStillBusy(ctx, id, nil)
+	if len(busy) > 0 {
+		return upgrade.Failf(upgrade.Locked, "a terminated upgrade has yet to finish with %s: try again when it has", upgrade.List(busy))
+	}
+	return err
 }
 
 func isUnknown(err error) bool {

@@ -17,6 +17,12 @@ import (
 // Restore undoes every mark, in the cluster and at its provider. A repeat finds fewer of them.
 func (a *Activities) Restore(ctx context.Context, run upgrade.Run) (restored upgrade.Restored, err error) {
 	err = a.locked(ctx, run, func(s session) error {
+		// This is asked at each attempt, since an upgrade may have started while the cleanup was waiting out an error.
+		if run.CloudOnly && activity.GetInfo(ctx).WorkflowType.Name == upgrade.WorkflowCleanupCluster {
+			if err := a.checkIdle(ctx, run.Cluster); err != nil {
+				return err
+			}
+		}
 		if err := s.keepSilence(ctx, run, upgrade.NoSilence); err != nil { // no reason to keep the lock
 			activity.GetLogger(ctx).Warn("any silence is left to expire", "error", err)
 		}
@@ -86,7 +92,7 @@ func (a *Activities) Reinstate(ctx context.Context, job NodeJob) error {
 
 func (s session) reinstate(ctx context.Context, run upgrade.Run, id string) error {
 	// A surplus that dies by itself is replaced, so only the provider can say when there is none.
-	return s.Until(ctx, run.Policy.ReadyTimeout+run.Policy.Drain.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
+	return s.named("reinstate "+id).Until(ctx, run.Policy.ReadyTimeout+run.Policy.Drain.Timeout, func(ctx context.Context, _ time.Duration) (string, error) {
 		surplus, waitingFor, err := s.config.Groups.Reinstate(ctx, run, id)
 		if err != nil || surplus == "" {
 			return waitingFor, err

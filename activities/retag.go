@@ -29,7 +29,7 @@ func (a *Activities) Retag(ctx context.Context, run upgrade.Run) (retagged Retag
 		if retagged.WithoutVersion {
 			run.Target = upgrade.Version{}
 		}
-		s.Report(upgrade.Wait{WaitingFor: "the cloud resources to be retagged"})
+		s.report(upgrade.Wait{WaitingFor: "the cloud resources to be retagged"})
 		retagged.Resources, err = s.config.Tagger.Apply(ctx, run)
 		return err
 	})

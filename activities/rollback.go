@@ -65,7 +65,7 @@ func (s session) retire(ctx context.Context, run upgrade.Run, id string, destroy
 	if err != nil {
 		return err
 	}
-	if err := s.await(ctx, run, id, s.config.Groups.Withdraw); err != nil {
+	if err := s.named("withdraw "+id).await(ctx, run, id, s.config.Groups.Withdraw); err != nil {
 		return err
 	}
 	if node != nil {
@@ -73,7 +73,7 @@ func (s session) retire(ctx context.Context, run upgrade.Run, id string, destroy
 			return err
 		}
 	}
-	if err := s.await(ctx, run, id, destroy); err != nil {
+	if err := s.named("destroy "+id).await(ctx, run, id, destroy); err != nil {
 		return err
 	}
 	if node, err = s.nodeOf(ctx, id); node == nil { // it may have joined while it was being destroyed
@@ -100,7 +100,7 @@ func (s session) empty(ctx context.Context, job NodeJob) error {
 	if err != nil {
 		return err
 	}
-	err = s.Until(ctx, job.Run.Policy.Drain.Timeout, d.Pass)
+	err = s.named("drain "+name).Until(ctx, job.Run.Policy.Drain.Timeout, d.Pass)
 	if cause := upgrade.CauseOf(err); cause == upgrade.TimedOut || cause == upgrade.Undrainable {
 		if _, err := s.held.UndoHandoffs(ctx, name); err != nil {
 			return err

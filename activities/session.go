@@ -12,8 +12,10 @@ import (
 
 // session is one attempt of an activity on a cluster.
 type session struct {
-	wait.Waiter
-	config *Cluster
+	*attempt
+	// waitName tells apart the waits of an activity that has several, so that a retry charges each only its own time.
+	waitName string
+	config   *Cluster
 	// cluster and view are nil in a cloud-only run. So is held, which is set only where the activity asked for the lock.
 	cluster *kube.Cluster
 	view    *kube.View
@@ -22,26 +24,26 @@ type session struct {
 
 // connected runs work against the run's cluster.
 func (a *Activities) connected(ctx context.Context, run upgrade.Run, work func(session) error) error {
-	heart := a.startHeart(ctx)
-	defer heart.stop()
-	s := session{Waiter: heart.waiter(), config: a.Clusters[run.Cluster]}
-	if s.config == nil {
-		// Not a Failure: the run should outlive a worker that was started with the wrong config.
-		return unknownCluster(run.Cluster, a.names())
-	}
-	err := s.config.checkCloudOnly(run)
-	if err == nil && !run.CloudOnly {
-		s.cluster, err = s.config.Source.Connect()
-	}
-	if err != nil {
-		return classify(ctx, err)
-	}
-	if s.cluster != nil {
-		var release func()
-		s.view, release = s.config.cache.View(s.cluster, run.ClusterUID)
-		defer release()
-	}
-	return classify(ctx, work(s))
+	return a.attempt(ctx, func(try *attempt) error {
+		s := session{attempt: try, config: a.Clusters[run.Cluster]}
+		if s.config == nil {
+			// Not a Failure: the run should outlive a worker that was started with the wrong config.
+			return unknownCluster(run.Cluster, a.names())
+		}
+		err := s.config.checkCloudOnly(run)
+		if err == nil && !run.CloudOnly {
+			s.cluster, err = s.config.Source.Connect()
+		}
+		if err != nil {
+			return err
+		}
+		if s.cluster != nil {
+			var release func()
+			s.view, release = s.config.cache.View(s.cluster, run.ClusterUID)
+			defer release()
+		}
+		return work(s)
+	})
 }
 
 // locked runs work only if the cluster is still the run's, and the run still holds its lock.
@@ -99,6 +101,23 @@ func (s session) compareWithBaseline(inv *upgrade.Inventory) {
 	}
 }
 
+// named is the session for one of several waits.
+func (s session) named(waitName string) session {
+	s.waitName = waitName
+	return s
+}
+
+// afresh is the session for a wait that a retry begins again.
+func (s session) afresh(waitName string) session {
+	s.forget(waitName)
+	return s.named(waitName)
+}
+
+// Until looks until the wait is over, a look fails, or the timeout has passed.
+func (s session) Until(ctx context.Context, timeout upgrade.Duration, look wait.Look) error {
+	return s.until(ctx, s.waitName, nil, timeout, look)
+}
+
 // untilChanged is Until for a wait that looks again when one of the topics changes, with a slow timer behind that.
 func (s session) untilChanged(ctx context.Context, topics []feed.Topic, timeout upgrade.Duration, look wait.Look) error {
 	changes, stop, err := s.view.Subscribe(ctx, topics...)
@@ -106,6 +125,5 @@ func (s session) untilChanged(ctx context.Context, topics []feed.Topic, timeout 
 		return err
 	}
 	defer stop()
-	s.Changes = changes
-	return s.Until(ctx, timeout, look)
+	return s.until(ctx, s.waitName, changes, timeout, look)
 }

@@ -193,8 +193,7 @@ func (s session) runPods(ctx context.Context, nodes []string, timeout upgrade.Du
 		defer test.Close(context.WithoutCancel(ctx)) // Restore removes any pod that this cannot
 		open = append(open, test)
 	}
-	s.Spent = 0 // a repeat has new pods, which need their own time
-	err := s.Until(ctx, timeout, func(ctx context.Context, waited time.Duration) (string, error) {
+	err := s.afresh("smoke test").Until(ctx, timeout, func(ctx context.Context, waited time.Duration) (string, error) {
 		var waits []string
 		var still []*smoke.Test
 		for _, test := range open {

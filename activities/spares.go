@@ -81,7 +81,7 @@ func (s session) releaseSpare(ctx context.Context, run upgrade.Run, spare upgrad
 			return err
 		}
 	}
-	return s.await(ctx, run, spare.ID, s.config.Spares.Release)
+	return s.named("destroy "+spare.ID).await(ctx, run, spare.ID, s.config.Spares.Release)
 }
 
 // releaseDeadSpare has nothing to drain. The Node goes first, because a released spare is not listed again.
@@ -93,7 +93,7 @@ func (s session) releaseDeadSpare(ctx context.Context, run upgrade.Run, id strin
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, run, id, s.config.Spares.Release)
+	return s.named("destroy "+id).await(ctx, run, id, s.config.Spares.Release)
 }
 
 // ReleaseSpares drains and destroys every spare worker. A repeat finds fewer of them.
@@ -112,7 +112,7 @@ func (s session) releaseSpares(ctx context.Context, run upgrade.Run) (released i
 	}
 	// They go one at a time, and are listed afresh, because one that dies by itself may be replaced.
 	for {
-		err := s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) { return provider.StopReserving(ctx, run) })
+		err := s.named("stop reserving").Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) { return provider.StopReserving(ctx, run) })
 		if err != nil {
 			return released, err
 		}

@@ -77,23 +77,45 @@ func (s session) stagesOf(ctx context.Context, run upgrade.Run) ([]upgrade.Stage
 type Followed struct {
 	// Alerted means that it is to be suspended, because a new alert is firing.
 	Alerted bool `json:"alerted,omitempty"`
+	// TooLate means that it was not begun, because the maintenance window had closed.
+	TooLate bool `json:"tooLate,omitempty"`
 	// Notes are what an operator should know of.
 	Notes []string `json:"notes,omitempty"`
 }
 
 // FollowStage begins a stage and waits for its end. A repeat finds it under way.
-func (a *Activities) FollowStage(ctx context.Context, run upgrade.Run, knownAlerts []string, stage upgrade.Stage) (followed Followed, err error) {
+func (a *Activities) FollowStage(ctx context.Context, run upgrade.Run, knownAlerts []string, stage upgrade.Stage, startBy time.Time) (followed Followed, err error) {
 	err = a.staged(ctx, run, func(s session) (err error) {
-		followed.Notes, err = s.awaitStage(ctx, run, stage, true, func(ctx context.Context, _ time.Duration) (string, error) {
-			waitingFor, err := s.config.Stages.Advance(ctx, run, stage)
-			if followed.Alerted = waitingFor != "" && stage.Suspendable && s.newAlerts(ctx, run, knownAlerts) != ""; followed.Alerted {
-				return "", err
-			}
-			return waitingFor, err
-		})
+		followed, err = s.followStage(ctx, run, knownAlerts, stage, startBy)
 		return err
 	})
 	return followed, err
+}
+
+func (s session) followStage(ctx context.Context, run upgrade.Run, knownAlerts []string, stage upgrade.Stage, startBy time.Time) (followed Followed, err error) {
+	if tooLate(startBy) {
+		if underWay, err := s.underWay(ctx, run, stage); !underWay || err != nil {
+			return Followed{TooLate: true}, err
+		}
+	}
+	followed.Notes, err = s.awaitStage(ctx, run, stage, true, func(ctx context.Context, _ time.Duration) (string, error) {
+		waitingFor, err := s.config.Stages.Advance(ctx, run, stage)
+		if followed.Alerted = waitingFor != "" && stage.Suspendable && s.newAlerts(ctx, run, knownAlerts) != ""; followed.Alerted {
+			return "", err
+		}
+		return waitingFor, err
+	})
+	return followed, err
+}
+
+// underWay reports whether the stage has to be followed, whatever the time.
+func (s session) underWay(ctx context.Context, run upgrade.Run, stage upgrade.Stage) (bool, error) {
+	if _, followedBefore := s.waiter(s.waitName); followedBefore {
+		return true, nil
+	}
+	stages, err := s.stagesOf(ctx, run)
+	i := slices.IndexFunc(stages, func(listed upgrade.Stage) bool { return listed.ID == stage.ID })
+	return i < 0 || stages[i].Begun, err // one that is not listed has ended, which following it will find
 }
 
 // SuspendStage stops a stage midway, and returns how many machines still need an update. After a cancel it

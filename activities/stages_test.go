@@ -1,9 +1,12 @@
 package activities
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -29,4 +32,47 @@ func TestAPoolGetsWhatOtherPoolsLeaveOfTheBudget(t *testing.T) {
 		inv.Machines[down].Cordoned = true
 	}
 	assert.Equal(t, "room to start pool b: maxUnavailable is 2, and is used up by a1 (cordoned), a2 (cordoned)", admitStage(run, inv, stage))
+}
+
+// oneStage is a provider with one stage, which ends as soon as it is advanced.
+type oneStage struct {
+	upgrade.Stage
+	advanced bool
+}
+
+func (p *oneStage) Stages(context.Context, upgrade.Run) ([]upgrade.Stage, error) {
+	return []upgrade.Stage{p.Stage}, nil
+}
+
+func (p *oneStage) Advance(context.Context, upgrade.Run, upgrade.Stage) (string, error) {
+	p.advanced = true
+	return "", nil
+}
+
+func TestAStageDoesNotBeginAfterItsWindowButOneThatHasIsFollowed(t *testing.T) {
+	closed := time.Now().Add(-time.Minute)
+	for name, c := range map[string]struct {
+		startBy            time.Time
+		begun, wasFollowed bool
+		advanced           bool
+	}{
+		"with no window":     {advanced: true},
+		"in its window":      {startBy: time.Now().Add(time.Hour), advanced: true},
+		"late":               {startBy: closed},
+		"late, and begun":    {startBy: closed, begun: true, advanced: true},
+		"late, as a restart": {startBy: closed, wasFollowed: true, advanced: true},
+	} {
+		platform := &oneStage{Stage: upgrade.Stage{ID: "cp", Begun: c.begun, Timeout: hour}}
+		var earlier heartbeat
+		if c.wasFollowed {
+			earlier.Spent = map[string]upgrade.Duration{"": 0}
+		}
+		require.NoError(t, retry(earlier, func(ctx context.Context, s session) error {
+			s.config.Stages = platform
+			followed, err := s.followStage(ctx, upgrade.Run{}, nil, platform.Stage, c.startBy)
+			assert.Equal(t, !c.advanced, followed.TooLate, name)
+			return err
+		}))
+		assert.Equal(t, c.advanced, platform.advanced, name)
+	}
 }

@@ -47,8 +47,10 @@ func (a *Activities) UpdateMachine(ctx context.Context, job NodeJob, before kube
 			}
 		}
 		work := survey.JobFor(job.Run, node)
-		work.Attempt, work.Turn, work.Report = attempt, machineCall(job).turn, s.letProviderReport()
-		return s.callProvider(machineCall(job), "the machine's update to finish", func() error { return s.config.Machines.Update(ctx, work) })
+		return s.callProvider(machineCall(job), "the machine's update to finish", func(report func(string)) error {
+			work.Attempt, work.Turn, work.Report = attempt, machineCall(job).turn, report
+			return s.config.Machines.Update(ctx, work)
+		})
 	})
 }
 

@@ -68,7 +68,7 @@ func (s *scene) restored(stillCordoned ...string) {
 	assert.Equal(s.t, stillCordoned, s.cluster.cordoned())
 }
 
-// story lists the calls of some activities in order, with their last argument, as in "KeepSilence(workers)@10".
+// story lists the calls of some activities in order, with what they were for, as in "KeepSilence(workers)@10".
 func (s *scene) story(names ...string) string {
 	var entries []string
 	for _, c := range s.calls {
@@ -76,15 +76,17 @@ func (s *scene) story(names ...string) string {
 			continue
 		}
 		detail := c.node
-		switch last := c.args[len(c.args)-1].(type) {
-		case upgrade.Silence:
-			detail = string(last)
-		case upgrade.Hook:
-			detail = strings.TrimSpace(string(last.Point) + " " + c.node)
-		case upgrade.Stage:
-			detail = last.ID
-		case upgrade.Notification:
-			detail = string(last.Event)
+		for _, arg := range c.args {
+			switch arg := arg.(type) {
+			case upgrade.Silence:
+				detail = string(arg)
+			case upgrade.Hook:
+				detail = strings.TrimSpace(string(arg.Point) + " " + c.node)
+			case upgrade.Stage:
+				detail = arg.ID
+			case upgrade.Notification:
+				detail = string(arg.Event)
+			}
 		}
 		entries = append(entries, fmt.Sprintf("%s(%s)@%d", c.name, detail, c.began/minute))
 	}

@@ -140,7 +140,7 @@ func movingAverage(average upgrade.Duration, latest time.Duration, count int) up
 func (u *clusterUpgrade) fail(ctx workflow.Context, c *child, err error) {
 	u.event(ctx, "%s: failed: %s", c.Name, describe(err))
 	u.outbox.add(u.notification(ctx, upgrade.NoticeNodeFailed, fmt.Sprintf("%s: node %s failed: %s", u.Status.Subject(), c.Name, describe(err))))
-	if slices.Contains(u.Skipped, c.Name) {
+	if slices.Contains(u.Skipped, c.Name) && !outlastsASkip(ctx, causeOf(err) == upgrade.RolledBack) {
 		u.Abandoned = append(u.Abandoned, c.start)
 		return
 	}
@@ -153,6 +153,11 @@ func (u *clusterUpgrade) fail(ctx workflow.Context, c *child, err error) {
 	if u.tooManyFailures() && !u.mustFail() && ctx.Err() == nil {
 		u.holdForFailure(ctx, u.describeFailures())
 	}
+}
+
+// outlastsASkip holds for a failure that rolled its group back: the group's other machines would get the old image again.
+func outlastsASkip(ctx workflow.Context, rolledBack bool) bool {
+	return rolledBack && workflow.GetVersion(ctx, "a rollback outlasts a skip", workflow.DefaultVersion, 1) == 1
 }
 
 func (u *clusterUpgrade) tooManyFailures() bool {

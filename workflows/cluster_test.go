@@ -74,7 +74,7 @@ func TestAFailedPostcheckIsNotSuccess(t *testing.T) {
 
 func TestAFailedRestoreFailsTheRunAndKeepsTheLock(t *testing.T) {
 	s := newScene(t, 1, 1)
-	s.at(minute, func() { s.fails["Restore"] = slices.Repeat([]error{errors.New("connection refused")}, 1000) })
+	s.at(minute, func() { s.fails["Restore"] = []error{errGaveUp} })
 
 	status := s.ends(upgrade.Failed)
 	assert.Equal(t, "restoring the cluster: gave up after repeated errors: connection refused", status.Reason)

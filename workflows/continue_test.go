@@ -36,6 +36,12 @@ func (s *scene) continues() (next *scene, ends func(upgrade.Outcome) upgrade.Sta
 	}
 }
 
+func TestARunInAPhaseThatTheRunbookLacksFails(t *testing.T) {
+	s := newScene(t, 1, 1)
+	s.env.ExecuteWorkflow(workflows.UpgradeCluster, s.request, &workflows.Progress{Status: upgrade.Status{Phase: "rinse"}})
+	assert.Contains(t, s.ended(upgrade.Failed).Reason, `the phase "rinse"`)
+}
+
 func TestALongRunLetsItsWindowEmptyAndContinuesWhereItWas(t *testing.T) {
 	s := newScene(t, 5, 2)
 	s.takes["Drain w2"] = 60 * minute

@@ -103,16 +103,20 @@ func (u *clusterUpgrade) callControlPlaneProvider(ctx workflow.Context) (err err
 	}
 	u.event(ctx, "upgrading the control plane")
 
-	ctx = uncancellable(ctx)
-	timeout := u.Run.Provider.ControlPlaneTimeout
-	return doing("upgrading the control plane", atMostTwice(
+	steady, timeout := uncancellable(ctx), u.Run.Provider.ControlPlaneTimeout
+	err = atMostTwice(
 		func(attempt int) error {
-			return workflow.ExecuteActivity(providerCall(ctx, timeout), acts.UpgradeControlPlane, u.Run, attempt).Get(ctx, nil)
+			return workflow.ExecuteActivity(providerCall(steady, timeout), acts.UpgradeControlPlane, u.Run, attempt, u.Opening.Until).Get(steady, nil)
 		},
 		func() error {
-			return workflow.ExecuteActivity(patient(ctx), acts.AwaitControlPlane, u.Run, timeout).Get(ctx, nil)
+			return workflow.ExecuteActivity(patient(steady), acts.AwaitControlPlane, u.Run, timeout).Get(steady, nil)
 		},
-	))
+	)
+	if causeOf(err) == upgrade.Overtaken {
+		u.event(ctx, "the control plane was not begun, because the maintenance window had closed")
+		return u.callControlPlaneProvider(ctx)
+	}
+	return doing("upgrading the control plane", err)
 }
 
 // rollControlPlaneNodes takes bastions, and then control-plane nodes, one at a time.

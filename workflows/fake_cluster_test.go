@@ -28,6 +28,8 @@ type fakeCluster struct {
 	stages   []upgrade.Stage
 	// moves are what each look at a stage's nodes finds, in order.
 	moves [][]upgrade.Move
+	// lateStarts is how many calls to follow a stage find that its window has closed.
+	lateStarts int
 	// alert is what new alerts make a run wait for.
 	alert string
 
@@ -87,6 +89,10 @@ func (f *fakeCluster) do(c *call) any {
 	case "SuspendStage":
 		return f.platformPending()
 	case "FollowStage":
+		if f.lateStarts > 0 {
+			f.lateStarts--
+			return activities.Followed{TooLate: true}
+		}
 		if f.stages[0].Suspendable && f.alert != "" {
 			return activities.Followed{Alerted: true}
 		}
@@ -128,6 +134,14 @@ func (f *fakeCluster) doToNode(c *call, m *upgrade.Machine) any {
 		m.Cordoned = true
 		f.peakDown = max(f.peakDown, len(f.cordoned()))
 		return activities.Cordoned{Before: kube.Before{Displaced: []kube.Displaced{{Pods: 1}}}}
+	case "PrepareReplacement":
+		return activities.Predecessor{Node: m.Name}
+	case "AwaitSuccessor": // it takes its predecessor's name
+		return activities.Successor{ID: "new-" + m.ID, Node: m.Name}
+	case "RemoveMachine":
+		m.Version, m.Cordoned = target, false
+	case "RollBack":
+		return true
 	case "NodeSmokeBaseline":
 		return upgrade.ServiceAnswers
 	case "UpdateMachine":

@@ -20,8 +20,9 @@ const (
 	heartbeatTimeout = 10 * time.Second
 	// longestAttempt is only a backstop behind the waits' own deadlines.
 	longestAttempt = 30 * 24 * time.Hour
-	// outageAttempts, at most 5 s apart, wait out an API server that is away for 15 minutes.
-	outageAttempts = 180
+	// mostAttempts is only a backstop too. An activity gives up by itself when one outage lasts, and Temporal could only
+	// count over its whole life, which may have many short ones.
+	mostAttempts = 10_000
 
 	// Pre-checks that may be tried again are, at intervals that double from the first to the longest.
 	firstCheckRetry   = 5 * time.Second
@@ -87,7 +88,7 @@ func waitOutOutage() *temporal.RetryPolicy {
 		InitialInterval:    250 * time.Millisecond,
 		BackoffCoefficient: 2,
 		MaximumInterval:    5 * time.Second,
-		MaximumAttempts:    outageAttempts,
+		MaximumAttempts:    mostAttempts,
 	}
 }
 

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -21,10 +23,11 @@ func phase(name upgrade.Phase, steps ...step) chapter { return chapter{name, ste
 // follow goes through the runbook from the phase that the run has reached, and stops at the first error.
 func (u *clusterUpgrade) follow(ctx workflow.Context, runbook []chapter) error {
 	ctx = u.withStartDeadline(ctx)
-	for len(runbook) > 0 && runbook[0].phase != u.Status.Phase {
-		runbook = runbook[1:]
+	reached := slices.IndexFunc(runbook, func(c chapter) bool { return c.phase == u.Status.Phase })
+	if reached < 0 {
+		return fmt.Errorf("the run is in the phase %q, which this release of refit does not have", u.Status.Phase)
 	}
-	for _, chapter := range runbook {
+	for _, chapter := range runbook[reached:] {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

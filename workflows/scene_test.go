@@ -142,3 +142,6 @@ func (s *scene) ended(outcome upgrade.Outcome) (status upgrade.Status) {
 	require.Equal(s.t, outcome, status.Outcome, status.Reason)
 	return status
 }
+
+// errGaveUp is what an activity returns when an outage has lasted. It has no cause to branch on.
+var errGaveUp = final("", "gave up after repeated errors: connection refused")

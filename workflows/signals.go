@@ -77,7 +77,7 @@ func (u *clusterUpgrade) skip(ctx workflow.Context, node string, origin upgrade.
 			c.cancel()
 		}
 	}
-	if i := slices.IndexFunc(u.Failures, func(f nodeFailure) bool { return f.Node == node }); i >= 0 {
+	if i := slices.IndexFunc(u.Failures, func(f nodeFailure) bool { return f.Node == node }); i >= 0 && !outlastsASkip(ctx, u.Failures[i].Final) {
 		u.Abandoned = append(u.Abandoned, u.Failures[i].Start)
 		u.Failures = slices.Delete(u.Failures, i, i+1)
 	}

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
+
+var errTooLate = errors.New("the maintenance window has closed")
 
 // followPlatform is the step for a platform's stages after the control plane's.
 func (u *clusterUpgrade) followPlatform(ctx workflow.Context) (err error) {
@@ -61,7 +64,11 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 	steady := uncancellable(ctx)
 	stopWatching := u.watchNodes(steady, stage)
 	var pending int
-	if done, err = u.advance(ctx, stage); err == nil && !done {
+	if done, err = u.advance(ctx, stage); errors.Is(err, errTooLate) {
+		stopWatching()
+		u.event(ctx, "%s was not begun, because the maintenance window had closed", stage.Name)
+		return false, ctx.Err()
+	} else if err == nil && !done {
 		err = workflow.ExecuteActivity(patient(steady), acts.SuspendStage, u.Run, ctx.Err() != nil, stage).Get(steady, &pending)
 		err = doing("suspending "+stage.Name, err)
 	}
@@ -82,7 +89,7 @@ func (u *clusterUpgrade) followStage(ctx workflow.Context, stage upgrade.Stage) 
 func (u *clusterUpgrade) advance(ctx workflow.Context, stage upgrade.Stage) (done bool, err error) {
 	steady := uncancellable(ctx)
 	followCtx, stop := workflow.WithCancel(steady)
-	answer := workflow.ExecuteActivity(patient(followCtx), acts.FollowStage, u.Run, u.Found.Alerts, stage)
+	answer := workflow.ExecuteActivity(patient(followCtx), acts.FollowStage, u.Run, u.Found.Alerts, stage, u.Opening.Until)
 	if stage.Suspendable {
 		_ = u.awaitRestOr(ctx, answer.IsReady) // a cancel stops it too
 		stop()
@@ -90,6 +97,9 @@ func (u *clusterUpgrade) advance(ctx workflow.Context, stage upgrade.Stage) (don
 	var followed activities.Followed
 	if err = answer.Get(steady, &followed); err != nil && !temporal.IsCanceledError(err) {
 		return false, doing("upgrading "+stage.Name, err)
+	}
+	if followed.TooLate {
+		return false, errTooLate
 	}
 	for _, note := range followed.Notes {
 		u.event(ctx, "%s", note)

@@ -30,6 +30,20 @@ func TestAPauseAndACancelTakeEffectBetweenStages(t *testing.T) {
 	assert.Equal(t, "the control plane on cp2", during.Stage.Name)
 }
 
+func TestWorkThatFindsItsWindowClosedTakesAnotherTurn(t *testing.T) {
+	s := newScene(t, 1, 1)
+	s.stage("cp1")
+	s.cluster.lateStarts = 1
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "FollowStage(cp1)@0 FollowStage(cp1)@10", s.story("FollowStage", "SuspendStage"))
+
+	s = newScene(t, 1, 1)
+	s.cluster.provider.ControlPlaneTimeout = upgrade.Duration(hour)
+	s.fails["UpgradeControlPlane"] = []error{final(upgrade.Overtaken, "the window has closed")}
+	s.ends(upgrade.Completed)
+	assert.Len(t, s.callsOf("AwaitHealthyControlPlane"), 2)
+}
+
 func TestAFailedStageStopsTheRun(t *testing.T) {
 	s := newScene(t, 1, 1)
 	s.stage("cp1", "cp2")

@@ -85,22 +85,21 @@ var activityPhrases = map[string]string{
 	"RollBack":           "roll its group's image back, if that is at fault",
 }
 
-// activitySummary completes an activity's phrase with what its last argument names.
+// activitySummary completes an activity's phrase with what its arguments name.
 func activitySummary(name string, args []any) string {
 	phrase := activityPhrases[name]
-	if len(args) == 0 {
-		return phrase
-	}
-	switch last := args[len(args)-1].(type) {
-	case upgrade.Stage:
-		phrase += " " + last.Name
-	case upgrade.Hook:
-		phrase += " " + last.Name
-	case upgrade.Notification:
-		phrase += " " + string(last.Event)
-	case string:
-		if name == "AdoptionStep" {
-			phrase += " " + last
+	for _, arg := range args {
+		switch arg := arg.(type) {
+		case upgrade.Stage:
+			phrase += " " + arg.Name
+		case upgrade.Hook:
+			phrase += " " + arg.Name
+		case upgrade.Notification:
+			phrase += " " + string(arg.Event)
+		case string:
+			if name == "AdoptionStep" {
+				phrase += " " + arg
+			}
 		}
 	}
 	return upgrade.Summary(phrase)

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 func TestSurgeIsOnAndNoNodeGoesOutOfServiceUnlessThePolicySaysOtherwise(t *testing.T) {
@@ -18,4 +20,12 @@ func TestSurgeIsOnAndNoNodeGoesOutOfServiceUnlessThePolicySaysOtherwise(t *testi
 		policy := prod(t, "clusters: {prod: {"+cluster+"}}").Policy
 		assert.Equal(t, want, [2]string{policy.MaxSurge.String(), policy.MaxUnavailable.String()}, cluster)
 	}
+}
+
+func TestTurningSurgeOffRaisesOnlyAMaxUnavailableThatNobodySet(t *testing.T) {
+	noSurge := upgrade.Overrides{MaxSurge: &upgrade.Amount{}}
+	byDefault := prod(t, "clusters: {prod: {provider: {autoScaling: {}}}}").Policy.With(noSurge)
+	assert.Equal(t, "10%", byDefault.MaxUnavailable.String())
+	configured := prod(t, "clusters: {prod: {provider: {autoScaling: {}}, policy: {maxUnavailable: 0}}}").Policy.With(noSurge)
+	assert.ErrorContains(t, configured.ValidateBudget(true), "maxUnavailable is 0 and there is no maxSurge")
 }

@@ -73,8 +73,11 @@ func (c *Cluster) UnmarshalYAML(decode func(any) error) error {
 	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.updatesInPlace() || c.Provider.EKS != nil {
 		return err
 	}
+	given := c.Policy.MaxUnavailable
 	c.Policy.MaxUnavailable = upgrade.Amount{}
-	return decode((*cluster)(c))
+	err := decode((*cluster)(c))
+	c.Policy.SurgeOnly = c.Policy.MaxUnavailable != given
+	return err
 }
 
 // Load reads and checks a config. A key that it does not know is an error.

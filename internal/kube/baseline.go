@@ -1,10 +1,16 @@
 package kube
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,15 +77,47 @@ func (h *Held) RecordBaseline(ctx context.Context, inv upgrade.Inventory, nodes 
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(baseline)
-	if err == nil {
-		h.lock.Data[keyBaseline] = string(encoded)
+	if err = baseline.store(h.lock); err == nil {
 		_, err = h.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Update(ctx, h.lock, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("recording the baseline: %w", err)
 	}
 	return nil
+}
+
+// maxBaselineBytes leaves room for the lock's other keys, in a ConfigMap of 1 MiB.
+const maxBaselineBytes = 768 << 10
+
+// store compresses it, because one broken DaemonSet has an entry for each node.
+func (b Baseline) store(lock *corev1.ConfigMap) error {
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(zip).Encode(b), zip.Close()); err != nil {
+		return err
+	}
+	if packed.Len() > maxBaselineBytes {
+		return upgrade.Failf(upgrade.BadRequest, "%d workloads, counting a DaemonSet once for each node, are unhealthy already, and that is too many to remember: repair or remove some",
+			len(b.Unready)+len(b.Lacking))
+	}
+	delete(lock.Data, keyBaseline)
+	lock.BinaryData = map[string][]byte{keyPackedBaseline: packed.Bytes()}
+	return nil
+}
+
+// baselineIn also reads the plain JSON of the lock's first format. It is empty if none has been recorded.
+func baselineIn(lock *corev1.ConfigMap) (baseline Baseline, err error) {
+	var text io.Reader = strings.NewReader(cmp.Or(lock.Data[keyBaseline], "{}"))
+	if packed, present := lock.BinaryData[keyPackedBaseline]; present {
+		text, err = gzip.NewReader(bytes.NewReader(packed))
+	}
+	if err == nil {
+		err = json.NewDecoder(text).Decode(&baseline)
+	}
+	if err != nil {
+		return baseline, fmt.Errorf("reading the baseline in the lock: %w", err)
+	}
+	return baseline, nil
 }
 
 func (h *Held) takeBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node) (Baseline, error) {

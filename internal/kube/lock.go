@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -16,9 +15,10 @@ import (
 const LockName = "refit-lock"
 
 const (
-	keyUpgradeID  = "upgradeId"
-	keyWorkflowID = "workflowId"
-	keyBaseline   = "baseline"
+	keyUpgradeID      = "upgradeId"
+	keyWorkflowID     = "workflowId"
+	keyBaseline       = "baseline"
+	keyPackedBaseline = "baseline.json.gz"
 )
 
 // Lock is the lock as it was read.
@@ -94,13 +94,11 @@ func (v *View) Hold(ctx context.Context, run upgrade.Run) (*Held, error) {
 	case lock.UpgradeID != run.ID:
 		return nil, upgrade.Failf(upgrade.LockLost, "this upgrade lost its lock to %s (%s)", lock.UpgradeID, lock.WorkflowID)
 	}
-	held := &Held{Cluster: c, View: v, Run: run, lock: lock.object}
-	if baseline, recorded := lock.object.Data[keyBaseline]; recorded {
-		if err := json.Unmarshal([]byte(baseline), &held.Baseline); err != nil {
-			return nil, fmt.Errorf("reading the baseline in the lock: %w", err)
-		}
+	baseline, err := baselineIn(lock.object)
+	if err != nil {
+		return nil, err
 	}
-	return held, nil
+	return &Held{Cluster: c, View: v, Run: run, Baseline: baseline, lock: lock.object}, nil
 }
 
 // Unlock removes the lock, unless it has changed since it was read.

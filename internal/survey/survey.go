@@ -58,9 +58,11 @@ func (s *Survey) Look(ctx context.Context, cluster Cluster, run upgrade.Run) (up
 			m.NeedsWork = answer == true
 			continue
 		}
-		group.Go(func() (err error) {
-			m.NeedsWork, err = s.Ask(ctx, run, node)
-			return err
+		group.Go(func() error {
+			return provider.Guard(func() (err error) {
+				m.NeedsWork, err = s.Ask(ctx, run, node)
+				return err
+			})
 		})
 	}
 	return inv, nodes, group.Wait()

@@ -34,7 +34,7 @@ type Overrides struct {
 // With returns the policy with the overrides applied.
 func (p Policy) With(o Overrides) Policy {
 	override(&p.MaxSurge, o.MaxSurge)
-	if p.MaxSurge.Value == 0 && p.MaxUnavailable.Value == 0 { // it was 0 only because there was surge
+	if p.MaxSurge.Value == 0 && p.SurgeOnly {
 		p.MaxUnavailable = DefaultPolicy().MaxUnavailable
 	}
 	override(&p.MaxUnavailable, o.MaxUnavailable)

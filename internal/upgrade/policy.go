@@ -18,6 +18,8 @@ const (
 // Policy is how a cluster is upgraded: the defaults, then the config's policy block, then a request's Overrides.
 type Policy struct {
 	MaxUnavailable Amount `json:"maxUnavailable" yaml:"maxUnavailable"`
+	// SurgeOnly means that MaxUnavailable is 0 by default, because there is surge, and not because the config says so.
+	SurgeOnly bool `json:"-" yaml:"-"`
 	// MaxSurge is how many extra workers may run, each so that the one it replaces can go at no cost to the budget.
 	MaxSurge Amount                `json:"maxSurge,omitzero" yaml:"maxSurge"`
 	Pools    map[string]PoolPolicy `json:"pools,omitempty" yaml:"pools"`

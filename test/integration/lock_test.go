@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -54,6 +55,26 @@ func TestANewRunTakesOverFromATerminatedOne(t *testing.T) {
 	hold.Release()
 	second.Exits(0)
 	assert.Equal(t, []string{"w1", "w2", "w3"}, r.Record().UpdatedNodes())
+	r.KeptPromises(1)
+}
+
+func TestANewRunWaitsForATerminatedOnesNodeThatHasNoMarkYet(t *testing.T) {
+	r, dir := rig.New(t, 1), t.TempDir()
+	const hook = `cd "$0"; touch begun; timeout 120 sh -c 'until [ -e released ]; do sleep 0.1; done'`
+	r.Start(rig.Config{Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q]}}, hooks: {beforeNode: [{run: [sh, -c, %q, %q]}]}`,
+		sandboxtest.MachineProgram(t), r.ControlURL(), hook, dir)})
+	first := r.Upgrade()
+	r.Await("the hook", func() bool {
+		_, err := os.Stat(dir + "/begun")
+		return err == nil
+	})
+	r.Worker.Temporal("workflow", "terminate", "-w", "refit/prod").Exits(0)
+	first.Exits(1)
+
+	second := r.Upgrade()
+	r.AwaitOutput(second, "to finish with w1")
+	r.Must(os.WriteFile(dir+"/released", nil, 0o600))
+	second.Exits(0)
 	r.KeptPromises(1)
 }
 

@@ -70,7 +70,9 @@ func (p *Provider) Download(ctx context.Context, run upgrade.Run, report func(st
 				s.WriteString("make_scratch\n")
 				s.include("images.sh")
 			}}
-			return progress.ended(h.Node, p.finish(ctx, w, func(waitingFor string) { progress.waiting(h.Node, waitingFor) }))
+			return provider.Guard(func() error {
+				return progress.ended(h.Node, p.finish(ctx, w, func(waitingFor string) { progress.waiting(h.Node, waitingFor) }))
+			})
 		})
 	}
 	err = group.Wait()

@@ -138,9 +138,13 @@ func inParallel(count int, visit func(int)) {
 	group.SetLimit(parallelHosts)
 	for i := range count {
 		group.Go(func() error {
-			visit(i)
-			return nil
+			return provider.Guard(func() error {
+				visit(i)
+				return nil
+			})
 		})
 	}
-	_ = group.Wait() // no visit fails
+	if err := group.Wait(); err != nil {
+		panic(err) // a visit's own, now in a goroutine that the caller guards
+	}
 }

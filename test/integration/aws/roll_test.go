@@ -160,11 +160,17 @@ func clusterThatIsDownRolls(w *world) {
 	t := w.T
 	w.addGroup(cloud.Group{Name: "masters", Role: cloud.ControlPlane, Desired: 1})
 	w.addGroup(cloud.Group{Name: "nodes", Desired: 2})
-	w.startWith("allowCloudOnly: true, provider: {autoScaling: {image: {id: " + w.newImage + "}}}")
+	w.startWith(`allowCloudOnly: true, gates: [{name: shut, run: ["false"]}], provider: {autoScaling: {image: {id: ` + w.newImage + "}}}")
 	w.StopAPIServer()
 
 	assert.Contains(t, w.Upgrade().Exits(3), "--cloudonly")
-	assert.Contains(t, w.Upgrade("--cloudonly").Exits(0), "without a drain")
+	run := w.Upgrade("--cloudonly", "--start-deadline", "1h", "--interactive") // machines with no node have no gates to wait at
+	for done := range 2 {
+		w.AwaitOutput(run, fmt.Sprintf("upgraded (%d done", done+1))
+		assert.Contains(t, w.Refit("cleanup", "--cloudonly").Exits(3), "a cleanup would undo its work")
+		w.Refit("resume").Exits(0)
+	}
+	assert.Contains(t, run.Exits(0), "without a drain")
 	assert.Equal(t, "masters", w.account.Terminations()[0].Group)
 	_, images := w.running("nodes")
 	assert.Equal(t, []string{w.newImage, w.newImage}, images)

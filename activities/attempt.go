@@ -1,0 +1,138 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/upgrade"
+	"github.com/refit-project/refit/internal/wait"
+)
+
+// HeartbeatInterval is how often an activity heartbeats. It hears of a cancel in the reply. Each beat is a write to
+// Temporal's database, so with more than 50 activities each beats less often, down to the slowest.
+const (
+	HeartbeatInterval = 500 * time.Millisecond
+	slowestHeartbeat  = 2 * time.Second
+	beatsPerSecond    = 100
+)
+
+const (
+	// outageAttempts, at most 5 s apart, wait out an API server that is away for 15 minutes.
+	outageAttempts = 180
+	// An outage is over once a wait has got answers for recoveryTime. Less might be the same error, a step further on.
+	recoveryTime = upgrade.Duration(5 * time.Second)
+)
+
+// heartbeat is what an attempt tells the operator, and the attempt after it.
+type heartbeat struct {
+	upgrade.Wait
+	// Spent is the time that each unfinished wait has used, by its name.
+	Spent map[string]upgrade.Duration `json:"spent,omitempty"`
+	// Failures counts the attempts that have failed in the present outage.
+	Failures int `json:"failures,omitempty"`
+}
+
+// attempt is one try of an activity.
+type attempt struct {
+	mu   sync.Mutex
+	beat heartbeat
+}
+
+// attempt runs work, and heartbeats meanwhile. Its error tells Temporal whether to try again.
+func (a *Activities) attempt(ctx context.Context, work func(*attempt) error) error {
+	var earlier heartbeat
+	_ = activity.GetHeartbeatDetails(ctx, &earlier) // a first attempt has none
+	try := &attempt{beat: heartbeat{Spent: map[string]upgrade.Duration{}, Failures: earlier.Failures}}
+	maps.Copy(try.beat.Spent, earlier.Spent)
+
+	stop := a.keepBeating(ctx, try)
+	err := provider.Guard(func() error { return work(try) })
+	stop()
+	if err == nil || upgrade.IsFailure(err) || ctx.Err() != nil {
+		return classify(ctx, err)
+	}
+	last := try.edit(func(beat *heartbeat) { beat.Failures++ })
+	if last.Failures >= outageAttempts {
+		return temporal.NewNonRetryableApplicationError("gave up after repeated errors: "+err.Error(), "", nil)
+	}
+	activity.RecordHeartbeat(ctx, last)
+	return classify(ctx, err)
+}
+
+func (a *Activities) keepBeating(ctx context.Context, try *attempt) (stop func()) {
+	stopped := make(chan struct{})
+	a.attempts.Add(1)
+	go func() {
+		defer a.attempts.Add(-1)
+		// This goes on after ctx ends, because a machine's update does, and one slow heartbeat ends ctx.
+		ctx := context.WithoutCancel(ctx)
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(min(max(HeartbeatInterval, time.Duration(a.attempts.Load())*time.Second/beatsPerSecond), slowestHeartbeat)):
+				activity.RecordHeartbeat(ctx, try.edit(func(*heartbeat) {}))
+			}
+		}
+	}()
+	return func() { close(stopped) }
+}
+
+// edit returns a copy of the result.
+func (t *attempt) edit(change func(*heartbeat)) heartbeat {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.beat)
+	beat := t.beat
+	beat.Spent = maps.Clone(beat.Spent)
+	return beat
+}
+
+// report says what the attempt waits for.
+func (t *attempt) report(now upgrade.Wait) { t.edit(func(beat *heartbeat) { beat.Wait = now }) }
+
+// waiter goes on with the named wait from where an earlier attempt left it.
+func (t *attempt) waiter(name string) (w wait.Waiter, resumed bool) {
+	spent, resumed := t.edit(func(*heartbeat) {}).Spent[name]
+	return wait.Waiter{Spent: spent.Std(), Report: func(now upgrade.Wait) {
+		t.edit(func(beat *heartbeat) {
+			if beat.Wait, beat.Spent[name] = now, now.Waited; now.Waited-spent >= recoveryTime {
+				beat.Failures = 0
+			}
+		})
+	}}, resumed
+}
+
+// until is the named wait. Once that is over, another of its name starts from nothing.
+func (t *attempt) until(ctx context.Context, name string, changes <-chan struct{}, timeout upgrade.Duration, look wait.Look) error {
+	w, _ := t.waiter(name)
+	w.Changes = changes
+	err := w.Until(ctx, timeout, look)
+	if err == nil || upgrade.IsFailure(err) {
+		t.forget(name)
+	}
+	return err
+}
+
+func (t *attempt) forget(name string) { t.edit(func(beat *heartbeat) { delete(beat.Spent, name) }) }
+
+// classify must come last, because Temporal reads only the outermost error.
+func classify(ctx context.Context, err error) error {
+	if failure, ok := errors.AsType[*upgrade.Failure](err); ok {
+		return temporal.NewNonRetryableApplicationError(err.Error(), string(failure.Cause), nil)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return temporal.NewApplicationError(err.Error(), "")
+}
