@@ -6,9 +6,9 @@ ARG VERSION
 RUN --mount=type=cache,target=/go/pkg/mod \
     --mount=type=cache,target=/root/.cache/go-build \
     export CGO_ENABLED=0 \
- && flags="-s -X github.com/refit-project/refit/internal/release.version=$VERSION" \
- && go build -trimpath -ldflags "$flags" -o /out/refit-worker ./worker \
- && go build -trimpath -ldflags "$flags" -o /out/refit ./starter
+ && flags="-s -X github.com/refit-project/refit/internal/host/release.version=$VERSION" \
+ && go build -trimpath -ldflags "$flags" -o /out/refit-worker ./cmd/refit-worker \
+ && go build -trimpath -ldflags "$flags" -o /out/refit ./cmd/refit
 
 # Alpine and not scratch, because the command provider runs the operator's own
 # scripts. Build on this image to add what they need, such as ssh.

@@ -25,8 +25,8 @@ fetch = @command -v micromamba >/dev/null || { echo "micromamba is needed to fet
 .PHONY: build install dist demo test test-integration test-real bench histories lint tools integration-tools real-tools root
 
 build:
-	go build -ldflags=-s -o bin/refit ./starter
-	go build -ldflags=-s -o bin/refit-worker ./worker
+	go build -ldflags=-s -o bin/refit ./cmd/refit
+	go build -ldflags=-s -o bin/refit-worker ./cmd/refit-worker
 
 PREFIX ?= $(HOME)/.local
 install: build

@@ -11,15 +11,15 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/refit-project/refit/internal/calendar"
-	"github.com/refit-project/refit/internal/customgate"
-	"github.com/refit-project/refit/internal/hook"
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/gate"
-	"github.com/refit-project/refit/internal/monitoring"
-	"github.com/refit-project/refit/internal/notify"
+	"github.com/refit-project/refit/internal/ops/calendar"
+	"github.com/refit-project/refit/internal/ops/customgate"
+	"github.com/refit-project/refit/internal/ops/hook"
+	"github.com/refit-project/refit/internal/ops/monitoring"
+	"github.com/refit-project/refit/internal/ops/notify"
 	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

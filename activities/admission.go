@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

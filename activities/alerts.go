@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/refit-project/refit/internal/precheck"
+	"github.com/refit-project/refit/internal/engine/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

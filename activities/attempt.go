@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // HeartbeatInterval is how often an activity heartbeats. It hears of a cancel in the reply. Each beat is a write to

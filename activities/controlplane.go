@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/refit-project/refit/internal/kube/gate"
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -25,7 +24,7 @@ func (a *Activities) UpgradeControlPlane(ctx context.Context, run upgrade.Run, a
 		if attempt == 1 && tooLate(startBy) {
 			return errWindowClosed
 		}
-		job := provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target, Attempt: attempt, Role: upgrade.ControlPlane}
+		job := upgrade.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target, Attempt: attempt, Role: upgrade.ControlPlane}
 		return s.callProvider(controlPlaneCall(run), "the control plane's upgrade to finish", func(func(string)) error { return s.config.ControlPlane.Upgrade(ctx, job) })
 	})
 }

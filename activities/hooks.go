@@ -7,15 +7,14 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/survey"
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // RunHook runs a hook of the run as a whole. It is repeated if its worker dies, which the docs ask hooks to allow for.
 func (a *Activities) RunHook(ctx context.Context, run upgrade.Run, hook upgrade.Hook) error {
 	return a.locked(ctx, run, func(s session) error {
-		return s.runHook(ctx, hook, provider.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Goal()})
+		return s.runHook(ctx, hook, upgrade.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Goal()})
 	})
 }
 
@@ -33,7 +32,7 @@ func (a *Activities) RunNodeHook(ctx context.Context, job NodeJob, hook upgrade.
 	})
 }
 
-func (s session) runHook(ctx context.Context, hook upgrade.Hook, job provider.Job) error {
+func (s session) runHook(ctx context.Context, hook upgrade.Hook, job upgrade.Job) error {
 	info, name := activity.GetInfo(ctx), fmt.Sprintf("the %s hook %s", hook.Point, hook.Name)
 	id := callID{node: name + " " + job.Node, turn: info.WorkflowExecution.RunID + info.ActivityID}
 	job.Attempt = int(info.Attempt)
@@ -72,7 +71,7 @@ func (a *Activities) AwaitGates(ctx context.Context, job NodeJob, mayWait bool) 
 	})
 }
 
-func (s session) awaitGates(ctx context.Context, job NodeJob, work provider.Job, mayWait bool) error {
+func (s session) awaitGates(ctx context.Context, job NodeJob, work upgrade.Job, mayWait bool) error {
 	waited := map[string]time.Duration{} // each gate has its own timeout
 	waiter, _ := s.waiter("gates")
 	for since := time.Now().Add(-waiter.Spent); ; {
@@ -102,10 +101,10 @@ func (s session) awaitGates(ctx context.Context, job NodeJob, work provider.Job,
 }
 
 // describe tells a command about the job's node.
-func (s session) describe(ctx context.Context, job NodeJob) (provider.Job, error) {
+func (s session) describe(ctx context.Context, job NodeJob) (upgrade.Job, error) {
 	node, err := s.cluster.Node(ctx, job.Node.Name)
 	if err != nil {
-		return provider.Job{}, err
+		return upgrade.Job{}, err
 	}
 	work := survey.JobFor(job.Run, node)
 	work.Pool = job.Node.Pool // which may be its group's name

@@ -7,7 +7,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/refit-project/refit/internal/notify"
+	"github.com/refit-project/refit/internal/ops/notify"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/refit-project/refit/internal/precheck"
+	"github.com/refit-project/refit/internal/engine/precheck"
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

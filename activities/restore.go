@@ -10,7 +10,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/refit-project/refit/internal/survey"
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

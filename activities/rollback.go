@@ -7,8 +7,8 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube/drain"
-	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/gate"
-	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -3,11 +3,11 @@ package activities
 import (
 	"context"
 
+	"github.com/refit-project/refit/internal/engine/survey"
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/feed"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // session is one attempt of an activity on a cluster.

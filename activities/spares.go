@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

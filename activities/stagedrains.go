@@ -8,10 +8,10 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // stageWatch is a wait for a stage, which looks after any drains that the platform makes meanwhile.

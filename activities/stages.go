@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/gate"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -8,14 +8,14 @@ shift 2
 mkdir -p "$dist"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-flags="-s -X github.com/refit-project/refit/internal/release.version=$version"
+flags="-s -X github.com/refit-project/refit/internal/host/release.version=$version"
 
 for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	name=refit-$version-$os-$arch
 	echo "building $name"
-	GOOS=$os GOARCH=$arch go build -ldflags "$flags" -o "$stage/$name/refit" ./starter
-	GOOS=$os GOARCH=$arch go build -ldflags "$flags" -o "$stage/$name/refit-worker" ./worker
+	GOOS=$os GOARCH=$arch go build -ldflags "$flags" -o "$stage/$name/refit" ./cmd/refit
+	GOOS=$os GOARCH=$arch go build -ldflags "$flags" -o "$stage/$name/refit-worker" ./cmd/refit-worker
 	cp -R LICENSE README.md docs deploy "$stage/$name"
 	tar -czf "$dist/$name.tar.gz" -C "$stage" "$name"
 done

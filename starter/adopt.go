@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -33,19 +33,19 @@ Without --yes it prints the plan. status, watch, pause, resume and cancel work a
 				return err
 			}
 			ctx := cmd.Context()
-			return a.connected(ctx, func(client *remote.Client) (err error) {
-				if request.Cluster, err = client.Cluster(ctx, clusterArg(args)); err != nil {
+			return a.connected(ctx, func(temporal *client.Client) (err error) {
+				if request.Cluster, err = temporal.Cluster(ctx, clusterArg(args)); err != nil {
 					return err
 				}
-				if err := client.CheckIdle(ctx, request.Cluster); err != nil {
+				if err := temporal.CheckIdle(ctx, request.Cluster); err != nil {
 					return err
 				}
-				plan, err := client.PlanAdoption(ctx, request)
+				plan, err := temporal.PlanAdoption(ctx, request)
 				if err != nil {
 					return err
 				}
 				if yes {
-					return a.startAdoption(ctx, client, plan, request.Origin, detach)
+					return a.startAdoption(ctx, temporal, plan, request.Origin, detach)
 				}
 				if err := show(a, plan, func(w io.Writer) { terminal.Adoption(w, plan) }); err != nil {
 					return err
@@ -65,12 +65,12 @@ Without --yes it prints the plan. status, watch, pause, resume and cancel work a
 	return cmd
 }
 
-func (a *app) startAdoption(ctx context.Context, client *remote.Client, plan upgrade.AdoptionPlan, origin upgrade.Origin, detach bool) error {
+func (a *app) startAdoption(ctx context.Context, temporal *client.Client, plan upgrade.AdoptionPlan, origin upgrade.Origin, detach bool) error {
 	if plan.Blocked() {
 		return a.refuse(upgrade.Status{Cluster: plan.Cluster, As: plan.As, Findings: plan.Findings}, func(w io.Writer) { terminal.Adoption(w, plan) })
 	}
 	terminal.Adoption(a.stderr, plan)
-	u, err := client.Adopt(context.WithoutCancel(ctx), upgrade.AdoptRequest{Cluster: plan.Cluster, As: plan.As, Origin: origin})
+	u, err := temporal.Adopt(context.WithoutCancel(ctx), upgrade.AdoptRequest{Cluster: plan.Cluster, As: plan.As, Origin: origin})
 	if err != nil {
 		return err
 	}

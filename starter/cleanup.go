@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"io"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -22,15 +22,15 @@ It refuses while an upgrade is running, and waits for any node that a terminated
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return a.connected(ctx, func(client *remote.Client) (err error) {
-				if request.Cluster, err = client.Cluster(ctx, clusterArg(args)); err != nil {
+			return a.connected(ctx, func(temporal *client.Client) (err error) {
+				if request.Cluster, err = temporal.Cluster(ctx, clusterArg(args)); err != nil {
 					return err
 				}
-				if err := client.CheckIdle(ctx, request.Cluster); err != nil {
+				if err := temporal.CheckIdle(ctx, request.Cluster); err != nil {
 					return err
 				}
 				progress := terminal.NewProgress(a.stderr)
-				restored, err := client.Cleanup(ctx, request, func(wait upgrade.Wait) { progress.Update(upgrade.Status{Wait: wait}, time.Now()) })
+				restored, err := temporal.Cleanup(ctx, request, func(wait upgrade.Wait) { progress.Update(upgrade.Status{Wait: wait}, time.Now()) })
 				if ctx.Err() != nil {
 					terminal.Printf(a.stderr, "The cleanup goes on in the worker.")
 				}

@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -39,9 +39,9 @@ func (a *app) completeCluster(cmd *cobra.Command, args []string, _ string) (name
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	if client, err := remote.Dial(ctx, a.taskQueue); err == nil {
-		defer client.Close()
-		names, _ = client.Clusters(ctx, completionTimeout) // with no worker there is nothing to offer
+	if temporal, err := client.Dial(ctx, a.taskQueue); err == nil {
+		defer temporal.Close()
+		names, _ = temporal.Clusters(ctx, completionTimeout) // with no worker there is nothing to offer
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

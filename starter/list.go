@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 )
 
@@ -19,22 +19,22 @@ func (a *app) list() *cobra.Command {
 		Example: "  refit list\n  refit list prod --limit 100 -o json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if limit < 1 || limit > remote.MaxListed {
-				return fmt.Errorf("--limit is %d, and must be from 1 to %d", limit, remote.MaxListed)
+			if limit < 1 || limit > client.MaxListed {
+				return fmt.Errorf("--limit is %d, and must be from 1 to %d", limit, client.MaxListed)
 			}
 			ctx, cluster := cmd.Context(), clusterArg(args)
-			return a.connected(ctx, func(client *remote.Client) error {
+			return a.connected(ctx, func(temporal *client.Client) error {
 				if cluster != "" {
-					if _, err := client.RecordedCluster(ctx, cluster); err != nil {
+					if _, err := temporal.RecordedCluster(ctx, cluster); err != nil {
 						return err
 					}
 				}
-				listings, err := client.List(ctx, cluster, limit)
+				listings, err := temporal.List(ctx, cluster, limit)
 				if err != nil {
 					return err
 				}
 				if len(listings) == limit {
-					defer terminal.Printf(a.stderr, "There may be older ones. --limit shows up to %d.", remote.MaxListed)
+					defer terminal.Printf(a.stderr, "There may be older ones. --limit shows up to %d.", client.MaxListed)
 				}
 				return show(a, listings, func(w io.Writer) { terminal.List(w, listings, time.Now()) })
 			})

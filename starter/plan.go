@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -33,11 +33,11 @@ func (a *app) plan() *cobra.Command {
 }
 
 func (a *app) showPlan(ctx context.Context, request upgrade.Request) error {
-	return a.connected(ctx, func(client *remote.Client) (err error) {
-		if request.Cluster, err = client.Cluster(ctx, request.Cluster); err != nil {
+	return a.connected(ctx, func(temporal *client.Client) (err error) {
+		if request.Cluster, err = temporal.Cluster(ctx, request.Cluster); err != nil {
 			return err
 		}
-		plan, err := client.Plan(ctx, request)
+		plan, err := temporal.Plan(ctx, request)
 		if err == nil {
 			err = show(a, plan, func(w io.Writer) { terminal.Plan(w, plan) })
 		}

@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 )
 
@@ -30,12 +30,12 @@ With -o markdown it writes for a change ticket. It exits with 0 however the upgr
 				a.output, write = textFormat, terminal.MarkdownReport
 			}
 			ctx := cmd.Context()
-			return a.connected(ctx, func(client *remote.Client) error {
-				cluster, err := client.RecordedCluster(ctx, clusterArg(args))
+			return a.connected(ctx, func(temporal *client.Client) error {
+				cluster, err := temporal.RecordedCluster(ctx, clusterArg(args))
 				if err != nil {
 					return err
 				}
-				u, err := client.Find(ctx, cluster, id)
+				u, err := temporal.Find(ctx, cluster, id)
 				if err != nil {
 					return err
 				}

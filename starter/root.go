@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/release"
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
+	"github.com/refit-project/refit/internal/host/release"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -56,7 +56,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage, 3 refused, 4 cancelled, 5 incomp
 }
 
 // connected runs a command's work with a connection to Temporal.
-func (a *app) connected(ctx context.Context, work func(*remote.Client) error) error {
+func (a *app) connected(ctx context.Context, work func(*client.Client) error) error {
 	if a.output != textFormat && a.output != jsonFormat {
 		return fmt.Errorf("--output is %q, and must be text or json, or markdown for a report", a.output)
 	}
@@ -64,12 +64,12 @@ func (a *app) connected(ctx context.Context, work func(*remote.Client) error) er
 		return errors.New("--task-queue is empty")
 	}
 	a.usageAccepted = true
-	client, err := remote.Dial(ctx, a.taskQueue)
+	temporal, err := client.Dial(ctx, a.taskQueue)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	return work(client)
+	defer temporal.Close()
+	return work(temporal)
 }
 
 // show writes data as JSON, or has text write it.

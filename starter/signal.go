@@ -1,9 +1,9 @@
-package main
+package starter
 
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -39,10 +39,10 @@ func (a *app) signal(name, short, confirmation string) *cobra.Command {
 				return err
 			}
 			ctx := cmd.Context()
-			return a.connected(ctx, func(client *remote.Client) error {
-				cluster, err := client.RecordedCluster(ctx, clusterArg(args))
+			return a.connected(ctx, func(temporal *client.Client) error {
+				cluster, err := temporal.RecordedCluster(ctx, clusterArg(args))
 				if err == nil {
-					err = client.Signal(ctx, cluster, name, origin)
+					err = temporal.Signal(ctx, cluster, name, origin)
 				}
 				if err == nil {
 					terminal.Success(a.stderr, confirmation, cluster)

@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -26,13 +26,13 @@ A broken node keeps its cordon, and so still counts against maxUnavailable.`,
 				return err
 			}
 			ctx, node := cmd.Context(), args[len(args)-1]
-			return a.connected(ctx, func(client *remote.Client) error {
-				u, status, err := latest(ctx, client, clusterArg(args[:len(args)-1]))
+			return a.connected(ctx, func(temporal *client.Client) error {
+				u, status, err := latest(ctx, temporal, clusterArg(args[:len(args)-1]))
 				if err == nil && status.Outcome == "" {
-					err = checkNode(ctx, client, status, node)
+					err = checkNode(ctx, temporal, status, node)
 				}
 				if err == nil {
-					err = client.Skip(ctx, u.Cluster, node, origin)
+					err = temporal.Skip(ctx, u.Cluster, node, origin)
 				}
 				if err == nil {
 					terminal.Success(a.stderr, "skipping %s", node)
@@ -46,7 +46,7 @@ A broken node keeps its cordon, and so still counts against maxUnavailable.`,
 }
 
 // checkNode catches a mistyped name, which a signal has no way to answer.
-func checkNode(ctx context.Context, client *remote.Client, status upgrade.Status, node string) error {
+func checkNode(ctx context.Context, temporal *client.Client, status upgrade.Status, node string) error {
 	if slices.ContainsFunc(status.InFlight, func(n upgrade.NodeStatus) bool { return n.Name == node && n.WorkflowID == "" }) {
 		return upgrade.Failf(upgrade.BadRequest, "%s cannot be skipped, because its platform is rolling it", node)
 	}
@@ -57,6 +57,6 @@ func checkNode(ctx context.Context, client *remote.Client, status upgrade.Status
 	if status.As != "" {
 		return upgrade.Failf(upgrade.BadRequest, "an adoption has no nodes to skip")
 	}
-	_, err := client.Plan(ctx, upgrade.Request{Cluster: status.Cluster, Version: status.Version, Filter: upgrade.Filter{Nodes: []string{node}}})
+	_, err := temporal.Plan(ctx, upgrade.Request{Cluster: status.Cluster, Version: status.Version, Filter: upgrade.Filter{Nodes: []string{node}}})
 	return err
 }

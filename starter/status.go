@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -19,8 +19,8 @@ func (a *app) status() *cobra.Command {
 		Example: "  refit status prod\n  refit status prod -o json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.connected(cmd.Context(), func(client *remote.Client) error {
-				_, status, err := latest(cmd.Context(), client, clusterArg(args))
+			return a.connected(cmd.Context(), func(temporal *client.Client) error {
+				_, status, err := latest(cmd.Context(), temporal, clusterArg(args))
 				if err != nil {
 					return err
 				}
@@ -31,12 +31,12 @@ func (a *app) status() *cobra.Command {
 }
 
 // latest finds a cluster's running or last upgrade, and its status.
-func latest(ctx context.Context, client *remote.Client, name string) (*remote.Upgrade, upgrade.Status, error) {
-	cluster, err := client.RecordedCluster(ctx, name)
+func latest(ctx context.Context, temporal *client.Client, name string) (*client.Upgrade, upgrade.Status, error) {
+	cluster, err := temporal.RecordedCluster(ctx, name)
 	if err != nil {
 		return nil, upgrade.Status{}, err
 	}
-	u, err := client.Latest(ctx, cluster)
+	u, err := temporal.Latest(ctx, cluster)
 	if err != nil {
 		return nil, upgrade.Status{}, err
 	}

@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -36,7 +36,7 @@ func (a *app) upgrade() *cobra.Command {
 				return err
 			}
 			if yes {
-				return a.connected(cmd.Context(), func(client *remote.Client) error { return a.start(cmd.Context(), client, request, detach) })
+				return a.connected(cmd.Context(), func(temporal *client.Client) error { return a.start(cmd.Context(), temporal, request, detach) })
 			}
 			if err := a.showPlan(cmd.Context(), request); err != nil {
 				return err
@@ -53,16 +53,16 @@ func (a *app) upgrade() *cobra.Command {
 }
 
 // start plans first, so that a mistyped or blocked request does not take the place of the last real result.
-func (a *app) start(ctx context.Context, client *remote.Client, request upgrade.Request, detach bool) (err error) {
-	if request.Cluster, err = client.Cluster(ctx, request.Cluster); err != nil {
+func (a *app) start(ctx context.Context, temporal *client.Client, request upgrade.Request, detach bool) (err error) {
+	if request.Cluster, err = temporal.Cluster(ctx, request.Cluster); err != nil {
 		return err
 	}
-	if err := client.CheckIdle(ctx, request.Cluster); upgrade.CauseOf(err) == upgrade.Locked {
+	if err := temporal.CheckIdle(ctx, request.Cluster); upgrade.CauseOf(err) == upgrade.Locked {
 		return a.refuse(upgrade.Status{Cluster: request.Cluster, Version: request.Version, Reason: err.Error()}, func(io.Writer) { terminal.Error(a.stderr, err) })
 	} else if err != nil {
 		return err
 	}
-	plan, err := client.Plan(ctx, request)
+	plan, err := temporal.Plan(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (a *app) start(ctx context.Context, client *remote.Client, request upgrade.
 	}
 
 	// Once the request may have reached Temporal, a Ctrl-C has to be answered with where the upgrade is.
-	u, err := client.Start(context.WithoutCancel(ctx), request)
+	u, err := temporal.Start(context.WithoutCancel(ctx), request)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package main
+package starter
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
 	"github.com/refit-project/refit/internal/terminal"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -30,8 +30,8 @@ func (a *app) watch() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return a.connected(ctx, func(client *remote.Client) error {
-				u, _, err := latest(ctx, client, clusterArg(args))
+			return a.connected(ctx, func(temporal *client.Client) error {
+				u, _, err := latest(ctx, temporal, clusterArg(args))
 				if err != nil {
 					return err
 				}
@@ -42,7 +42,7 @@ func (a *app) watch() *cobra.Command {
 }
 
 // follow shows an upgrade's progress until it ends or, with detach, until it has passed its pre-checks or come to rest.
-func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error {
+func (a *app) follow(ctx context.Context, u *client.Upgrade, detach bool) error {
 	status, err := showProgress(ctx, u, terminal.NewDisplay(a.stderr), func(status upgrade.Status) bool {
 		return status.Phase == upgrade.PhaseFinished ||
 			detach && status.Outcome == "" && (status.Held || status.Paused || !slices.Contains(startingPhases, status.Phase))
@@ -59,7 +59,7 @@ func (a *app) follow(ctx context.Context, u *remote.Upgrade, detach bool) error 
 }
 
 // showProgress waits out any outage, and returns the first status that is enough.
-func showProgress(ctx context.Context, u *remote.Upgrade, progress terminal.Display, enough func(upgrade.Status) bool) (upgrade.Status, error) {
+func showProgress(ctx context.Context, u *client.Upgrade, progress terminal.Display, enough func(upgrade.Status) bool) (upgrade.Status, error) {
 	defer progress.Close()
 	for lost := false; ; {
 		asked := time.Now()

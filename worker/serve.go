@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -9,18 +9,18 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"go.temporal.io/sdk/client"
+	temporalclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/embedded"
-	"github.com/refit-project/refit/internal/logging"
-	"github.com/refit-project/refit/internal/metrics"
-	"github.com/refit-project/refit/internal/release"
-	"github.com/refit-project/refit/internal/remote"
+	"github.com/refit-project/refit/internal/client"
+	"github.com/refit-project/refit/internal/host/embedded"
+	"github.com/refit-project/refit/internal/host/logging"
+	"github.com/refit-project/refit/internal/host/release"
+	"github.com/refit-project/refit/internal/ops/metrics"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/workflows"
 )
@@ -39,7 +39,7 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 	if err != nil {
 		return fmt.Errorf("reading Temporal's settings: %w", err)
 	}
-	namespace := cmp.Or(settings.Namespace, client.DefaultNamespace)
+	namespace := cmp.Or(settings.Namespace, temporalclient.DefaultNamespace)
 	clusters := slices.Sorted(maps.Keys(acts.Clusters))
 	fields := []zap.Field{zap.String("version", release.Version()), zap.Strings("clusters", clusters)}
 
@@ -62,7 +62,7 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 			return err
 		}
 		defer server.Stop()
-		settings = client.Options{HostPort: server.Address(), Namespace: namespace}
+		settings = temporalclient.Options{HostPort: server.Address(), Namespace: namespace}
 		ui = server.UIURL()
 		fields = append(fields, zap.String("ui", ui), zap.String("dataDir", o.dataDir))
 	} else if os.Getenv("GOGC") == "" {
@@ -71,7 +71,7 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 	acts.Notifier.LinkTo(ui, namespace)
 
 	settings.Logger = logging.Temporal(log)
-	if acts.Temporal, err = client.DialContext(ctx, settings); err != nil {
+	if acts.Temporal, err = temporalclient.DialContext(ctx, settings); err != nil {
 		return fmt.Errorf("connecting to Temporal at %s: %w", settings.HostPort, err)
 	}
 	defer acts.Temporal.Close()
@@ -91,7 +91,7 @@ func serve(ctx context.Context, o options, acts *activities.Activities, log *zap
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	defer w.Stop()
-	stopping := endpoints.Ready(remote.NewRecords(acts.Temporal))
+	stopping := endpoints.Ready(client.NewRecords(acts.Temporal))
 	defer stopping()
 
 	log.Info("ready", append(fields, zap.String("temporal", settings.HostPort))...)

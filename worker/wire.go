@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/config"
+	"github.com/refit-project/refit/internal/host/config"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/notify"
+	"github.com/refit-project/refit/internal/ops/notify"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/command"
 	"github.com/refit-project/refit/internal/upgrade"

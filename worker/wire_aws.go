@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -8,11 +8,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/aws"
-	"github.com/refit-project/refit/internal/aws/adopt"
-	"github.com/refit-project/refit/internal/aws/tags"
-	"github.com/refit-project/refit/internal/config"
+	"github.com/refit-project/refit/internal/host/config"
 	"github.com/refit-project/refit/internal/provider/autoscaling"
+	"github.com/refit-project/refit/internal/provider/aws"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
+	"github.com/refit-project/refit/internal/provider/aws/tags"
 	"github.com/refit-project/refit/internal/provider/eks"
 )
 

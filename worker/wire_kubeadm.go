@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-project/refit/activities"
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/provider/kubeadm"
-	"github.com/refit-project/refit/internal/survey"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"github.com/refit-project/refit/activities"

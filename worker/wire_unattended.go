@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"fmt"
@@ -6,13 +6,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/calendar"
-	"github.com/refit-project/refit/internal/config"
-	"github.com/refit-project/refit/internal/customgate"
-	"github.com/refit-project/refit/internal/dependency"
-	"github.com/refit-project/refit/internal/hook"
-	"github.com/refit-project/refit/internal/monitoring"
-	"github.com/refit-project/refit/internal/process"
+	"github.com/refit-project/refit/internal/host/config"
+	"github.com/refit-project/refit/internal/ops/calendar"
+	"github.com/refit-project/refit/internal/ops/customgate"
+	"github.com/refit-project/refit/internal/ops/dependency"
+	"github.com/refit-project/refit/internal/ops/hook"
+	"github.com/refit-project/refit/internal/ops/monitoring"
+	"github.com/refit-project/refit/internal/transport/process"
 )
 
 // wireUnattended adds what surrounds an upgrade, whatever its provider.

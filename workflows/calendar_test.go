@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/calendar"
+	"github.com/refit-project/refit/internal/ops/calendar"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

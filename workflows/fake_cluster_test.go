@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/calendar"
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/ops/calendar"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/refit-project/refit/internal/calendar"
+	"github.com/refit-project/refit/internal/ops/calendar"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/refit-project/refit/activities"
-	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -1,4 +1,4 @@
-# Temporal's dynamic config. internal/embedded gives the reasons for these values.
+# Temporal's dynamic config. internal/host/embedded gives the reasons for these values.
 frontend.enableServerVersionCheck:
   - value: false
 frontend.namespaceRPS.visibility:

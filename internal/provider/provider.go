@@ -8,33 +8,14 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Job is one piece of work for a provider. The fields about a node are empty for the control plane as a whole.
-type Job struct {
-	Cluster   string
-	UpgradeID string
-	Version   upgrade.Version
-	// Attempt is 1, and one more for each worker that died during the work.
-	Attempt int
-	// Turn is the same for every attempt, and new when the run gives a failed node another go.
-	Turn string
-	// Report, unless it is nil, takes words that complete "waiting for ...".
-	Report func(waitingFor string)
-
-	Node       string
-	NodeIP     string
-	ProviderID string
-	Pool       string
-	Role       upgrade.Role
-}
-
 // InPlace updates a drained machine, which then comes back as the same node.
 type InPlace interface {
 	// NeedsWork reports whether a machine that is on the target version needs an update all the same.
 	// It changes nothing.
-	NeedsWork(ctx context.Context, job Job) (bool, error)
+	NeedsWork(ctx context.Context, job upgrade.Job) (bool, error)
 	// Update returns within UpdateTimeout. It does not stop when ctx ends, because half an update is
 	// worse than either none or all of it. Any error fails the node.
-	Update(ctx context.Context, job Job) error
+	Update(ctx context.Context, job upgrade.Job) error
 	UpdateTimeout() time.Duration
 	// Reboots reports whether Update gives the machine a new boot id.
 	Reboots() bool
@@ -47,12 +28,12 @@ type InPlace interface {
 type Reaching interface {
 	// Unreachable maps the nodes that it cannot reach to words that complete "nodes that are ...". It is called
 	// at every look, so it answers mostly from memory.
-	Unreachable(ctx context.Context, machines []Job) (map[string]string, error)
+	Unreachable(ctx context.Context, machines []upgrade.Job) (map[string]string, error)
 }
 
 // ControlPlane moves the control plane as a whole to a version, in one call that dies with its worker.
 type ControlPlane interface {
 	// Upgrade behaves as InPlace.Update does.
-	Upgrade(ctx context.Context, job Job) error
+	Upgrade(ctx context.Context, job upgrade.Job) error
 	UpgradeTimeout() time.Duration
 }

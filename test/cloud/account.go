@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/provider/aws"
 )
 
 // Account is an AWS account behind a loopback proxy. Its methods may be called concurrently.

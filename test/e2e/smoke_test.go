@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-project/refit/internal/engine/precheck"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/test/cloud"
 )
 

@@ -16,9 +16,8 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/kubeadm"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/metal"
 	"github.com/refit-project/refit/test/sandbox"
@@ -75,7 +74,7 @@ func (h *aptHost) begin() func() error {
 	h.t.Helper()
 	p := h.provider()
 	h.turns++
-	job := provider.Job{UpgradeID: "run", Turn: fmt.Sprint(h.turns), Version: target, Node: h.Name, NodeIP: h.IP, Role: upgrade.ControlPlane}
+	job := upgrade.Job{UpgradeID: "run", Turn: fmt.Sprint(h.turns), Version: target, Node: h.Name, NodeIP: h.IP, Role: upgrade.ControlPlane}
 	done := make(chan error, 1)
 	go func() { done <- p.Update(h.t.Context(), job) }()
 	return func() error { return <-done }

@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/refit-project/refit/internal/config"
+	"github.com/refit-project/refit/internal/engine/precheck"
+	"github.com/refit-project/refit/internal/host/config"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/checkout"
 	"github.com/refit-project/refit/test/sandbox"

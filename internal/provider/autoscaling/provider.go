@@ -12,8 +12,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

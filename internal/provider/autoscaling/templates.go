@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/refit-project/refit/internal/config/configpath"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/transport/configpath"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/refit-project/refit/internal/process"
 	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/transport/process"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -64,7 +64,7 @@ func New(config Config, dir string, log *zap.Logger) (*Provider, error) {
 }
 
 // NeedsWork implements provider.InPlace.
-func (p *Provider) NeedsWork(ctx context.Context, job provider.Job) (bool, error) {
+func (p *Provider) NeedsWork(ctx context.Context, job upgrade.Job) (bool, error) {
 	if len(p.config.NeedsUpdate) == 0 {
 		return false, nil
 	}
@@ -76,7 +76,7 @@ func (p *Provider) NeedsWork(ctx context.Context, job provider.Job) (bool, error
 }
 
 // Update implements provider.InPlace.
-func (p *Provider) Update(ctx context.Context, job provider.Job) error {
+func (p *Provider) Update(ctx context.Context, job upgrade.Job) error {
 	return p.runner.Run(context.WithoutCancel(ctx), p.config.Run, p.UpdateTimeout(), job)
 }
 
@@ -99,7 +99,7 @@ func (p *Provider) ControlPlane() provider.ControlPlane {
 
 type controlPlane struct{ *Provider }
 
-func (p controlPlane) Upgrade(ctx context.Context, job provider.Job) error {
+func (p controlPlane) Upgrade(ctx context.Context, job upgrade.Job) error {
 	return p.runner.Run(context.WithoutCancel(ctx), p.config.ControlPlane, p.UpgradeTimeout(), job)
 }
 

@@ -11,12 +11,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/command"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-var job = provider.Job{
+var job = upgrade.Job{
 	Cluster: "prod", UpgradeID: "id", Version: upgrade.Version{Major: 1, Minor: 34, Patch: 3, Suffix: "+k3s1"}, Attempt: 2,
 	Node: "w1", NodeIP: "192.0.2.1", ProviderID: "metal://w1", Pool: "a pool; $HOME", Role: upgrade.Worker,
 }

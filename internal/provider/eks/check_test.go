@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/provider/eks"
 	"github.com/refit-project/refit/internal/upgrade"
 	stand "github.com/refit-project/refit/test/eks"

@@ -12,7 +12,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 
-	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -18,10 +18,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/provider/eks"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 	"github.com/refit-project/refit/test/cloud"
 	stand "github.com/refit-project/refit/test/eks"
 )

@@ -11,9 +11,9 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
-	"github.com/refit-project/refit/internal/aws"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

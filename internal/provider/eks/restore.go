@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // configTimeout bounds the wait for a change to one group's update config, which replaces no node.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/refit-project/refit/internal/schedule"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/engine/schedule"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

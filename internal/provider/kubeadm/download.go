@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/schedule"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

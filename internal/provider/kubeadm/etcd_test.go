@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -31,7 +30,7 @@ health https://192.0.2.4:2379
 		{Node: "cp3", Text: "the etcd member cp3 is a learner, and has no vote"},
 		{Text: "the etcd member deleted does not answer"},
 		{Text: "the etcd member at https://192.0.2.5:2380 was added, and has never started"},
-	}, status.faults(inv, []host{{Job: provider.Job{Node: "cp2", NodeIP: "192.0.2.2"}}}))
+	}, status.faults(inv, []host{{Job: upgrade.Job{Node: "cp2", NodeIP: "192.0.2.2"}}}))
 }
 
 func TestTheSnapshotFromBeforeAnUnfinishedUpgradeOutlastsAnyNumberOfTries(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/ssh"
-	"github.com/refit-project/refit/internal/survey"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -32,7 +32,7 @@ var scripts embed.FS
 
 // host is a node that this provider answers for.
 type host struct {
-	provider.Job
+	upgrade.Job
 	machine upgrade.Machine
 	// nodeBootID is the kubelet's word, and is empty unless the node is healthy.
 	nodeBootID string
@@ -96,11 +96,11 @@ func (s *script) include(files ...string) {
 }
 
 // run runs a script as root, and returns what it prints.
-func (p *Provider) run(ctx context.Context, on provider.Job, s *script) (string, error) {
+func (p *Provider) run(ctx context.Context, on upgrade.Job, s *script) (string, error) {
 	return p.runFor(ctx, scriptTimeout, on, s)
 }
 
-func (p *Provider) runFor(ctx context.Context, timeout time.Duration, on provider.Job, s *script) (string, error) {
+func (p *Provider) runFor(ctx context.Context, timeout time.Duration, on upgrade.Job, s *script) (string, error) {
 	to := ssh.Host{Name: on.Node, IP: on.NodeIP, Address: p.config.Addresses[on.Node]}
 	user, err := p.ssh.User(to)
 	if err != nil {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/schedule"
+	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -77,7 +76,7 @@ type answer struct {
 }
 
 // inspect changes nothing on the host.
-func (p *Provider) inspect(ctx context.Context, on provider.Job) (f facts, err error) {
+func (p *Provider) inspect(ctx context.Context, on upgrade.Job) (f facts, err error) {
 	var s script
 	s.set("role", string(on.Role))
 	s.setTarget(on.Version)
@@ -127,7 +126,7 @@ func (p *Provider) remember(node string, reached bool) {
 
 // Unreachable implements provider.Reaching. It asks the hosts that it has never asked, and a few of those whose
 // answers are oldest.
-func (p *Provider) Unreachable(ctx context.Context, machines []provider.Job) (map[string]string, error) {
+func (p *Provider) Unreachable(ctx context.Context, machines []upgrade.Job) (map[string]string, error) {
 	due := p.due(machines)
 	inParallel(len(due), func(i int) { _, _ = p.inspect(ctx, due[i]) }) // it remembers how that went
 	p.mu.Lock()
@@ -141,10 +140,10 @@ func (p *Provider) Unreachable(ctx context.Context, machines []provider.Job) (ma
 	return unreachable, ctx.Err()
 }
 
-func (p *Provider) due(machines []provider.Job) []provider.Job {
+func (p *Provider) due(machines []upgrade.Job) []upgrade.Job {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var unasked, stale []provider.Job
+	var unasked, stale []upgrade.Job
 	for _, m := range machines {
 		if answer, asked := p.answers[m.Node]; !asked {
 			unasked = append(unasked, m)
@@ -152,6 +151,6 @@ func (p *Provider) due(machines []provider.Job) []provider.Job {
 			stale = append(stale, m)
 		}
 	}
-	slices.SortFunc(stale, func(a, b provider.Job) int { return p.answers[a.Node].expires.Compare(p.answers[b.Node].expires) })
+	slices.SortFunc(stale, func(a, b upgrade.Job) int { return p.answers[a.Node].expires.Compare(p.answers[b.Node].expires) })
 	return append(unasked, stale[:min(len(stale), refreshLimit)]...)
 }

@@ -12,10 +12,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"go.uber.org/zap"
 
-	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/engine/wait"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
-	"github.com/refit-project/refit/internal/wait"
 )
 
 // longestStep keeps a job's latest step to a line.
@@ -23,7 +22,7 @@ const longestStep = 120
 
 // work is a job on a host. The host runs it at most once, however often it is asked to.
 type work struct {
-	provider.Job
+	upgrade.Job
 	// name is a noun phrase for people.
 	name string
 	// steps is the file in scripts/ to run, and verb is what it passes to `kubeadm upgrade`, if anything.

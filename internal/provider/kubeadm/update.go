@@ -4,12 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // NeedsWork implements provider.InPlace. The kubelet's version says it all, because it is the last thing to change.
-func (p *Provider) NeedsWork(context.Context, provider.Job) (bool, error) { return false, nil }
+func (p *Provider) NeedsWork(context.Context, upgrade.Job) (bool, error) { return false, nil }
 
 // UpdateTimeout implements provider.InPlace. It allows for a look that begins just before the deadline.
 func (p *Provider) UpdateTimeout() time.Duration { return p.config.Timeout.Std() + 3*scriptTimeout }
@@ -21,7 +20,7 @@ func (p *Provider) Reboots() bool { return p.config.Reboot }
 func (p *Provider) Attaches() bool { return true }
 
 // Update implements provider.InPlace. It waits out lost connections itself, because its errors are final.
-func (p *Provider) Update(ctx context.Context, job provider.Job) error {
+func (p *Provider) Update(ctx context.Context, job upgrade.Job) error {
 	w := work{Job: job, name: "the kubelet's upgrade", steps: "kubelet.sh"}
 	if job.Role == upgrade.Worker { // a control-plane host had its kubeadm in its stage
 		w.verb = verbNode

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/refit-project/refit/internal/engine/precheck"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

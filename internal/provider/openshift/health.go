@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-project/refit/internal/engine/precheck"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws"
-	"github.com/refit-project/refit/internal/aws/adopt"
+	"github.com/refit-project/refit/internal/provider/aws"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/cloud"
 	"github.com/refit-project/refit/test/kubeup"

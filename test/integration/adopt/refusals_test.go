@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws"
-	"github.com/refit-project/refit/internal/aws/adopt"
-	"github.com/refit-project/refit/internal/aws/tags"
+	"github.com/refit-project/refit/internal/provider/aws"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
+	"github.com/refit-project/refit/internal/provider/aws/tags"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws"
-	"github.com/refit-project/refit/internal/aws/adopt"
+	"github.com/refit-project/refit/internal/provider/aws"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/kubeup"
 )

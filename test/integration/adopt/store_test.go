@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws/adopt"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/kubeup"
 )

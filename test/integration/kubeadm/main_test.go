@@ -15,9 +15,8 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/kubeadm"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/hosts"
 	"github.com/refit-project/refit/test/rig"
@@ -78,8 +77,8 @@ func (w *world) Machines(context.Context, upgrade.Run) (inv upgrade.Inventory, n
 	return inv, nodes, nil
 }
 
-func jobFor(h *hosts.Host, turn string) provider.Job {
-	return provider.Job{UpgradeID: "run", Turn: turn, Version: target, Node: h.Name, Role: upgrade.Worker}
+func jobFor(h *hosts.Host, turn string) upgrade.Job {
+	return upgrade.Job{UpgradeID: "run", Turn: turn, Version: target, Node: h.Name, Role: upgrade.Worker}
 }
 
 func (w *world) update(h *hosts.Host, turn string) error {
@@ -87,7 +86,7 @@ func (w *world) update(h *hosts.Host, turn string) error {
 }
 
 // begin starts an update, and returns a function that waits for its end.
-func (w *world) begin(job provider.Job) func() error {
+func (w *world) begin(job upgrade.Job) func() error {
 	p, done := w.provider(), make(chan error, 1)
 	go func() { done <- p.Update(w.t.Context(), job) }()
 	return func() error { return <-done }

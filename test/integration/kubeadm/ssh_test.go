@@ -15,8 +15,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"github.com/refit-project/refit/internal/provider"
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/daemon"
 	"github.com/refit-project/refit/test/hosts"
@@ -62,7 +61,7 @@ func TestHostsAreNotDialledAtEveryLook(t *testing.T) {
 	down.Cut()
 	p := w.provider()
 	for range 3 {
-		unreachable, err := p.Unreachable(t.Context(), []provider.Job{jobFor(up, ""), jobFor(down, "")})
+		unreachable, err := p.Unreachable(t.Context(), []upgrade.Job{jobFor(up, ""), jobFor(down, "")})
 		require.NoError(t, err)
 		assert.Equal(t, map[string]string{"w2": "unreachable over SSH"}, unreachable)
 	}

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"github.com/refit-project/refit/internal/ssh"
+	"github.com/refit-project/refit/internal/transport/ssh"
 	"github.com/refit-project/refit/test/hosts"
 	"github.com/refit-project/refit/test/sandbox"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/monitoring"
+	"github.com/refit-project/refit/internal/ops/monitoring"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/monitors"
 )

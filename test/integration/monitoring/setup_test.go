@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/refit-project/refit/internal/monitoring"
+	"github.com/refit-project/refit/internal/ops/monitoring"
 	"github.com/refit-project/refit/test/monitors"
 )
 

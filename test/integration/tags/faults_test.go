@@ -12,7 +12,7 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws"
+	"github.com/refit-project/refit/internal/provider/aws"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/cloud"
 	"github.com/refit-project/refit/test/kubeup"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/refit-project/refit/internal/aws/tags"
+	"github.com/refit-project/refit/internal/provider/aws/tags"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/cloud"
 	"github.com/refit-project/refit/test/kubeup"

@@ -1,0 +1,113 @@
+// Package survey completes a look at a cluster with the providers' word on each machine.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-project/refit/internal/engine/schedule"
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/provider"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+const parallelQuestions = 16
+
+// Cluster is a kube.Cluster for a live look, or a kube.View for a cached one.
+type Cluster interface {
+	Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error)
+}
+
+// Survey remembers the costly answers for one run. Losing it costs only the asking.
+type Survey struct {
+	machines provider.InPlace   // nil if none is configured
+	groups   provider.Replacing // likewise
+	platform provider.Delegated // likewise
+
+	needsWork sync.Map // by node UID
+}
+
+// New starts a survey that knows nothing yet.
+func New(machines provider.InPlace, groups provider.Replacing, platform provider.Delegated) *Survey {
+	return &Survey{machines: machines, groups: groups, platform: platform}
+}
+
+// Look takes an inventory and completes it. It also returns the nodes. A cloud-only run has no cluster.
+func (s *Survey) Look(ctx context.Context, cluster Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+	if run.CloudOnly {
+		inv, err := s.withFleet(ctx, run, upgrade.Inventory{}, nil)
+		return inv, nil, err
+	}
+	inv, nodes, err := s.withReach(ctx, cluster, run)
+	if err != nil {
+		return inv, nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelQuestions)
+	for i := range nodes {
+		m, node := &inv.Machines[i], &nodes[i]
+		if m.ID != "" || m.Delegated || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
+			continue
+		}
+		if answer, known := s.needsWork.Load(node.UID); known {
+			m.NeedsWork = answer == true
+			continue
+		}
+		group.Go(func() error {
+			return provider.Guard(func() (err error) {
+				m.NeedsWork, err = s.Ask(ctx, run, node)
+				return err
+			})
+		})
+	}
+	return inv, nodes, group.Wait()
+}
+
+// Machines takes an inventory, and says only whose each machine is.
+func (s *Survey) Machines(ctx context.Context, cluster Cluster, run upgrade.Run) (upgrade.Inventory, []corev1.Node, error) {
+	inv, nodes, err := cluster.Inventory(ctx, run)
+	if err != nil {
+		return inv, nil, err
+	}
+	if inv, err = s.withFleet(ctx, run, inv, nodes); err != nil {
+		return inv, nil, err
+	}
+	return inv, nodes, s.addClaims(ctx, run, inv, nodes)
+}
+
+// Ask asks the provider afresh whether a machine needs work. One that is down, or in the middle of its
+// update, and cannot answer is taken to need it.
+func (s *Survey) Ask(ctx context.Context, run upgrade.Run, node *corev1.Node) (bool, error) {
+	if s.machines == nil {
+		return false, nil
+	}
+	needsWork, err := s.machines.NeedsWork(ctx, JobFor(run, node))
+	if err != nil && (!kube.Ready(node) || kube.InFlight(node)) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("asking whether %s needs an update: %w", node.Name, err)
+	}
+	s.needsWork.Store(node.UID, needsWork)
+	return needsWork, nil
+}
+
+// JobFor describes a node to a provider.
+func JobFor(run upgrade.Run, node *corev1.Node) upgrade.Job {
+	return upgrade.Job{
+		Cluster:    run.Cluster,
+		UpgradeID:  run.ID,
+		Version:    cmp.Or(run.Target, kube.VersionOf(node)),
+		Attempt:    1,
+		Node:       node.Name,
+		NodeIP:     kube.AddressOf(node),
+		ProviderID: node.Spec.ProviderID,
+		Pool:       kube.PoolOf(node, run.Policy),
+		Role:       kube.RoleOf(node),
+	}
+}

@@ -1,0 +1,129 @@
+// Package config reads the worker's config file.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/ops/calendar"
+	"github.com/refit-project/refit/internal/ops/customgate"
+	"github.com/refit-project/refit/internal/ops/dependency"
+	"github.com/refit-project/refit/internal/ops/hook"
+	"github.com/refit-project/refit/internal/ops/monitoring"
+	"github.com/refit-project/refit/internal/ops/notify"
+	"github.com/refit-project/refit/internal/provider/aws"
+	"github.com/refit-project/refit/internal/provider/aws/adopt"
+	"github.com/refit-project/refit/internal/transport/configpath"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@-]{0,199}$`)
+
+// Config is the whole file.
+type Config struct {
+	Clusters map[string]*Cluster `yaml:"clusters"`
+	Notify   notify.Config       `yaml:"notify"`
+	// Dir is the file's folder, where relative paths start.
+	Dir string `yaml:"-"`
+}
+
+// Cluster is one cluster that the worker serves.
+type Cluster struct {
+	Kubeconfig string `yaml:"kubeconfig"`
+	Context    string `yaml:"context"`
+	// AllowCloudOnly lets --cloudonly destroy machines without draining them.
+	AllowCloudOnly bool           `yaml:"allowCloudOnly"`
+	AWS            *AWS           `yaml:"aws"`
+	Provider       Provider       `yaml:"provider"`
+	Policy         upgrade.Policy `yaml:"policy"`
+
+	Calendar     *calendar.Config  `yaml:"calendar"`
+	Monitoring   monitoring.Config `yaml:"monitoring"`
+	Dependencies dependency.Config `yaml:"dependencies"`
+	Hooks        hook.Config       `yaml:"hooks"`
+	Gates        []customgate.Gate `yaml:"gates"`
+}
+
+// AWS says where the cluster's cloud resources are, and what may be done to them.
+type AWS struct {
+	aws.Config `yaml:",inline"`
+	// Tags are put on the resources after an upgrade.
+	Tags map[string]string `yaml:"tags"`
+	// Adopt allows `refit adopt`.
+	Adopt *adopt.Config `yaml:"adopt"`
+}
+
+// UnmarshalYAML starts from the default policy. This form of the method keeps the decoder strict.
+func (c *Cluster) UnmarshalYAML(decode func(any) error) error {
+	type cluster Cluster
+	c.Policy = upgrade.DefaultPolicy()
+	if err := decode((*cluster)(c)); err != nil || !c.Provider.Replaces() {
+		return err
+	}
+	// Surge changes the defaults, which the block may then override once more. With it no node need be out of
+	// service, unless some are updated in place or by a platform.
+	c.Policy.MaxSurge = upgrade.Amount{Value: 1}
+	if err := decode((*cluster)(c)); err != nil || c.Policy.MaxSurge.Value == 0 || c.Provider.updatesInPlace() || c.Provider.EKS != nil {
+		return err
+	}
+	given := c.Policy.MaxUnavailable
+	c.Policy.MaxUnavailable = upgrade.Amount{}
+	err := decode((*cluster)(c))
+	c.Policy.SurgeOnly = c.Policy.MaxUnavailable != given
+	return err
+}
+
+// Load reads and checks a config. A key that it does not know is an error.
+func Load(path string) (*Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the config: %w", err)
+	}
+	defer file.Close()
+	config, err := decode(file)
+	if err == nil {
+		config.Dir, err = filepath.Abs(filepath.Dir(path))
+	}
+	if err == nil {
+		err = config.complete()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+func (c *Config) complete() error {
+	if len(c.Clusters) == 0 {
+		return errors.New("no clusters are listed under the key clusters")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Clusters)) {
+		if !clusterName.MatchString(name) {
+			return fmt.Errorf("the cluster name %q must start with a letter or digit, and have at most 200 of those or of . _ : @ -", name)
+		}
+		if c.Clusters[name] == nil {
+			c.Clusters[name] = &Cluster{Policy: upgrade.DefaultPolicy()}
+		}
+		if err := c.Clusters[name].complete(c.Dir); err != nil {
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) complete(dir string) (err error) {
+	if c.Kubeconfig, err = configpath.Resolve(dir, c.Kubeconfig); err != nil {
+		return err
+	}
+	if _, err := drain.NewRules(c.Policy.Drain); err != nil {
+		return fmt.Errorf("drain.waitFor: %w", err)
+	}
+	return cmp.Or(c.Provider.validate(), c.Policy.Validate(), c.Policy.ValidateBudget(c.Provider.Replaces()), upgrade.Run{Policy: c.Policy}.ValidateSize())
+}

@@ -1,0 +1,99 @@
+package starter
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/shlex"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// refit runs a command line against a Temporal that answers the first connection with a Ctrl-C.
+func refit(t *testing.T, line string) (code ExitCode, stdout, stderr string, dialled bool) {
+	t.Helper()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	var connected atomic.Bool
+	go func() {
+		if connection, err := listener.Accept(); err == nil {
+			connected.Store(true)
+			interrupt()
+			_ = connection.Close()
+		}
+	}()
+	t.Setenv("TEMPORAL_ADDRESS", listener.Addr().String())
+	t.Setenv("TEMPORAL_CONFIG_FILE", filepath.Join(t.TempDir(), "none.toml"))
+	t.Setenv("TEMPORAL_PROFILE", "")
+
+	var out, errOut strings.Builder
+	args, err := shlex.Split(line)
+	require.NoError(t, err)
+	code = Run(ctx, args, &out, &errOut)
+	return code, out.String(), errOut.String(), connected.Load()
+}
+
+func TestBadUsageExitsWith2AndOneMessageWithoutDialling(t *testing.T) {
+	const start = "upgrade prod --yes --to 1.34.3 "
+	for line, says := range map[string]string{
+		"upgrad":                   `unknown command "upgrad"`,
+		"upgrade prod --yes --to=": "not a version",
+		"adopt prod":               "--as is missing",
+		"plan --to":                "flag needs an argument",
+		"plan --to 1.34.x":         "write all three numbers",
+		"status a b":               "at most 1 arg",
+		"skip":                     "between 1 and 2 arg",
+		"abort --to 1.34.3":        "unknown flag: --to",
+		"status -o yaml":           "must be text or json",
+		"status -o markdown":       "markdown for a report",
+		"report --id 4f1c":         "must be a whole id",
+		"list --limit 0":           "from 1 to 1000",
+		"pause --reason " + strings.Repeat("x", 501): "the limit is 500",
+		"status --task-queue=":                       "--task-queue is empty",
+		start + "--max-down 2":                       "unknown flag: --max-down",
+		start + "--max-unavailable 101%":             "neither a number of nodes",
+		start + "--max-failures 10%":                 "must be a whole number",
+		start + "--max-failures -1":                  "0 or more",
+		start + "--on-failure retry":                 `"fail" or "pause"`,
+		start + "--drain-timeout 600":                "not a duration",
+		start + "--ready-timeout 0":                  "more than 0",
+		start + "--fail-on-drain-error=nope":         "must be true or false",
+		start + "--role etcd":                        `unknown role "etcd"`,
+		start + "--skip-check lock":                  "not a check that can be waived",
+		start + "--node=":                            "--node is empty", // as from an unset variable
+		start + "--instance-group=":                  "--pool is empty",
+		start + "--role=":                            "--role is empty",
+	} {
+		t.Run(line[:min(len(line), 60)], func(t *testing.T) {
+			code, stdout, stderr, dialled := refit(t, line)
+			assert.Equal(t, ExitCode(2), code)
+			assert.Contains(t, stderr, says)
+			assert.Equal(t, 1, strings.Count(stderr, "✗"), stderr)
+			assert.NotRegexp(t, "Usage:|strconv", stderr)
+			assert.Empty(t, stdout)
+			assert.False(t, dialled)
+		})
+	}
+}
+
+func TestCtrlCWhileDiallingExitsWith130(t *testing.T) {
+	code, _, stderr, dialled := refit(t, "upgrade prod --yes --to 1.34.3")
+	assert.True(t, dialled)
+	assert.Equal(t, ExitCode(130), code)
+	assert.Empty(t, stderr)
+}
+
+func TestEachOutcomeHasItsExitCodeAndAnUnknownOneIsAFailure(t *testing.T) {
+	for outcome, code := range map[upgrade.Outcome]ExitCode{"completed": 0, "failed": 1, "refused": 3, "cancelled": 4, "incomplete": 5, "": 1} {
+		assert.Equal(t, code, exitFor(outcome), outcome)
+	}
+}
