@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -194,7 +193,7 @@ func (s session) runPods(ctx context.Context, nodes []string, timeout upgrade.Du
 		open = append(open, test)
 	}
 	err := s.afresh("smoke test").Until(ctx, timeout, func(ctx context.Context, waited time.Duration) (string, error) {
-		var waits []string
+		waits := map[string]string{}
 		var still []*smoke.Test
 		for _, test := range open {
 			result, err := test.Look(ctx)
@@ -202,29 +201,25 @@ func (s session) runPods(ctx context.Context, nodes []string, timeout upgrade.Du
 				return "", err
 			}
 			if !final(test.Node, &result, waited) {
-				still, waits = append(still, test), append(waits, fmt.Sprintf("%s on %s", result.WaitingFor, test.Node))
+				still, waits[test.Node] = append(still, test), result.WaitingFor
 			}
 			results[test.Node] = result
 		}
 		open = still
-		return upgrade.Clauses(waits), nil
+		return upgrade.ByNode(waits, func(what, nodes string) string { return what + " on " + nodes }), nil
 	})
 	return results, err
 }
 
 func summarise(results map[string]smoke.Result) (tested SmokeTested) {
-	nodesBy := map[string][]string{}
+	reasons := map[string]string{}
 	for node, result := range results {
 		if result.NotTested == "" {
 			tested.Passed++
 		} else {
-			nodesBy[result.NotTested] = append(nodesBy[result.NotTested], node)
+			reasons[node] = result.NotTested
 		}
 	}
-	var clauses []string
-	for why, nodes := range nodesBy {
-		clauses = append(clauses, fmt.Sprintf("not tested on %s: %s", upgrade.List(nodes), why))
-	}
-	tested.NotTested = upgrade.Clip(upgrade.Clauses(clauses))
+	tested.NotTested = upgrade.Clip(upgrade.ByNode(reasons, func(why, nodes string) string { return "not tested on " + nodes + ": " + why }))
 	return tested
 }

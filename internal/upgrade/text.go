@@ -17,6 +17,19 @@ func List(names []string) string { return join(names, ", ") }
 // Clauses is List for items that are sentences themselves.
 func Clauses(clauses []string) string { return join(clauses, "; ") }
 
+// ByNode joins what is said of each node, and names together those of which it is the same: "x on a, b; y on c".
+func ByNode(said map[string]string, clause func(text, nodes string) string) string {
+	nodesBy := map[string][]string{}
+	for node, text := range said {
+		nodesBy[text] = append(nodesBy[text], node)
+	}
+	var clauses []string
+	for text, nodes := range nodesBy {
+		clauses = append(clauses, clause(text, List(nodes)))
+	}
+	return Clauses(clauses)
+}
+
 func join(items []string, separator string) string {
 	items = slices.Compact(slices.Sorted(slices.Values(items)))
 	if len(items) <= listLimit {

@@ -158,7 +158,7 @@ func (t *Test) judge(pod *corev1.Pod) Result {
 	case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason):
 		return Result{NotTested: fmt.Sprintf("the node lacks the image %s, and cannot pull it; name another in policy.smokeTest.image", t.Image)}
 	case status.State.Running == nil || pod.Status.PodIP == "":
-		return Result{WaitingFor: fmt.Sprintf("a new pod to start and get an address (it is %s)", cmp.Or(pod.Status.Reason, waiting.Reason, string(pod.Status.Phase)))}
+		return Result{WaitingFor: fmt.Sprintf("a new pod, now %s, to start and get an address", cmp.Or(pod.Status.Reason, waiting.Reason, string(pod.Status.Phase)))}
 	case t.probeRefused != "":
 		return Result{Level: upgrade.PodStarts, NotTested: "a pod starts, but no Service could be tried, because " + t.probeRefused}
 	case !status.Ready:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -34,9 +33,9 @@ func (s *script) setNeeds(n needs) {
 }
 
 func (p *Provider) needsOf(run upgrade.Run, h inspected, images imageList) needs {
-	n := needs{packages: h.changes(run) && p.config.Install == nil, images: images.addOns}
+	n := needs{packages: h.changes(run) && p.config.Install == nil, images: images.anywhere}
 	if h.hasStage(run) {
-		n.images = slices.Concat(images.controlPlane, images.addOns)
+		n.images = slices.Concat(images.controlPlane, images.anywhere)
 	}
 	return n
 }
@@ -102,8 +101,9 @@ func (d *downloads) queued(hosts int) {
 func (d *downloads) waiting(node, waitingFor string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.waits[node] = waitingFor
-	text := upgrade.Clauses(slices.Collect(maps.Values(d.waits)))
+	const onHosts = " on HOSTS"
+	d.waits[node] = strings.Replace(waitingFor, " on "+node, onHosts, 1)
+	text := upgrade.ByNode(d.waits, func(wait, nodes string) string { return strings.Replace(wait, onHosts, " on "+nodes, 1) })
 	if d.toCome > 0 {
 		text += ", with " + upgrade.Count(d.toCome, "host") + " to come"
 	}

@@ -105,8 +105,8 @@ func (p *Provider) NewestPatch(ctx context.Context, run upgrade.Run) (upgrade.Ve
 
 // imageList is what the control plane's upgrade needs.
 type imageList struct {
-	// controlPlane are for its hosts, and addOns for every host, since their pods may start anywhere.
-	controlPlane, addOns []string
+	// controlPlane are for its hosts, and anywhere for every host: the add-ons, and the pod of kubeadm's own health check.
+	controlPlane, anywhere []string
 	// gap says what the list leaves out, if anything.
 	gap string
 }
@@ -147,8 +147,8 @@ func readImageList(output string, target upgrade.Version, skippedPhases []string
 	for _, image := range images {
 		switch name, _, _ := strings.Cut(path.Base(image), ":"); {
 		case list.gap != "" && !strings.HasPrefix(name, "kube-"): // its tag is that of another release
-		case slices.Contains(addOns, name):
-			list.addOns = append(list.addOns, image)
+		case slices.Contains(addOns, name), name == "pause":
+			list.anywhere = append(list.anywhere, image)
 		case name != "kube-proxy" && name != "coredns":
 			list.controlPlane = append(list.controlPlane, image)
 		}

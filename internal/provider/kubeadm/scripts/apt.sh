@@ -36,7 +36,7 @@ apt_get_install() {
 		shift
 		case $argument in kube*) set -- "$@" "$argument=$release-*" ;; *) set -- "$@" "$argument" ;; esac
 	done
-	in_english apt-get install -y --allow-downgrades --no-remove -o DPkg::Lock::Timeout=300 \
+	in_english apt-get install -y --allow-downgrades --no-remove -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 \
 		-o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
 }
 
