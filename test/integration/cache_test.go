@@ -46,7 +46,7 @@ func TestMoreNodesTakeNoMoreListsOfNodesOrPods(t *testing.T) {
 	proxy.Hold(func(request rig.Request) bool {
 		path, query, _ := strings.Cut(request.URL, "?")
 		whole := strings.HasSuffix(path, "/nodes") || strings.HasSuffix(path, "/pods") || strings.HasSuffix(path, "/leases")
-		if whole && !strings.Contains(query, "Selector=") && !strings.Contains(query, "watch=") {
+		if whole && request.Method == http.MethodGet && !strings.Contains(query, "Selector=") && !strings.Contains(query, "watch=") {
 			lists.Add(1)
 		}
 		return false

@@ -26,7 +26,7 @@ func TestThePostCheckFindsServicesThatDiedOnANodeWhichWasNoCanary(t *testing.T) 
 	r.Start(rig.Config{Policy: "validationTimeout: 10s, onFailure: pause"})
 
 	run := r.Upgrade()
-	r.Await("the pause", func() bool { return r.Status().Paused })
+	r.AwaitOutput(run, "paused, waiting for")
 	assert.Regexp(t, "the smoke test after the upgrade failed: .* on w2", r.Status().WaitingFor)
 	r.Kubelet("w2").BreakServices(false)
 	r.Refit("resume").Exits(0)

@@ -140,7 +140,7 @@ func (o *observer) podsChanged(changes []change[*corev1.Pod]) {
 	for _, c := range changes {
 		o.count(c.before, -1)
 		o.count(c.after, +1)
-		if c.before != nil && c.before.DeletionTimestamp == nil && (c.after == nil || c.after.DeletionTimestamp != nil) {
+		if c.before != nil && c.before.Labels["refit.dev/smoke-test"] == "" && c.before.DeletionTimestamp == nil && (c.after == nil || c.after.DeletionTimestamp != nil) {
 			o.record.PodsRemoved[o.workloadOf(c.before)]++
 		}
 	}

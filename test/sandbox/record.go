@@ -27,7 +27,7 @@ type Record struct {
 	// Observe, by "namespace/name".
 	LowestReady map[string]int
 	// PodsRemoved counts evicted and deleted pods, by the same keys. Other pods count under the "namespace/name" of
-	// their controller, or their own if they have none.
+	// their controller, or their own if they have none. refit's own pods do not count.
 	PodsRemoved map[string]int
 }
 

@@ -167,7 +167,8 @@ func clusterThatIsDownRolls(w *world) {
 	run := w.Upgrade("--cloudonly", "--start-deadline", "1h", "--interactive") // machines with no node have no gates to wait at
 	for done := range 2 {
 		w.AwaitOutput(run, fmt.Sprintf("upgraded (%d done", done+1))
-		assert.Contains(t, w.Refit("cleanup", "--cloudonly").Exits(3), "a cleanup would undo its work")
+		cleanup := w.Worker.Temporal("workflow", "execute", "--type", "CleanupCluster", "--task-queue", "refit", "--input", `{"cluster": "prod", "cloudOnly": true}`)
+		assert.Contains(t, cleanup.Exits(1), "a cleanup would undo its work")
 		w.Refit("resume").Exits(0)
 	}
 	assert.Contains(t, run.Exits(0), "without a drain")
