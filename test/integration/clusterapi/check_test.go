@@ -114,7 +114,8 @@ func preChecksAndSteps(t *testing.T) {
 	assert.Contains(t, waitingFor(), "to replace the Machines cp-")
 	w.blocks(p, runTo("v1.34.4"), upgrade.CheckOtherRollout, "sandboxcontrolplane/")
 	w.controlPlane.Release()
-	w.Await("the roll to end", func() bool { return waitingFor() == "" })
+	// Until the simulated controller has seen that too, it would add the member that is asked for next.
+	w.Await("the roll to end", func() bool { return waitingFor() == "" && w.rolledTo.Load() == sandbox.NewVersion })
 	w.edit(controlPlanes, "prod", "spec: {replicas: 2}")
 	left, err := p.Stages(ctx, run)
 	require.NoError(t, err)

@@ -98,7 +98,7 @@ func (w *world) letDrain(ctx context.Context, m object) {
 // playControlPlane replaces one member at a time, by adding another first.
 func (w *world) playControlPlane(ctx context.Context) error {
 	owners := w.seenControlPlanes()
-	if len(owners) == 0 || owners[0].text("spec.version") == w.rolledTo {
+	if len(owners) == 0 || owners[0].text("spec.version") == w.rolledTo.Load() {
 		return nil
 	}
 	all, err := w.list(ctx, machines) // live, or it might add a member twice
@@ -118,7 +118,7 @@ func (w *world) playControlPlane(ctx context.Context) error {
 	case len(members) < replicas:
 		return w.addMember(ctx, owner)
 	case old < 0:
-		w.rolledTo = version
+		w.rolledTo.Store(version)
 		return nil
 	case slices.ContainsFunc(members, func(m object) bool { return m.GetDeletionTimestamp() != nil || m.text("status.nodeRef.name") == "" }):
 		return nil

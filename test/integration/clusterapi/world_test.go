@@ -34,7 +34,7 @@ type world struct {
 	// badImage makes new nodes that never become Ready.
 	badImage atomic.Bool
 
-	rolledTo                        string // the control plane's version, once it has nothing left to do
+	rolledTo                        atomic.Value // the control plane's version, once it has nothing left to do
 	running                         sync.WaitGroup
 	seenMachines, seenControlPlanes func() []object
 	// workersAtRoll is how many were running when the control plane began to roll.
