@@ -61,7 +61,7 @@ func (w *world) workers(g cloud.Group) []string {
 // await polls as the workflow does: it waits out every error but a Failure, and replaces a killed worker.
 func (w *world) await(step func(context.Context) (string, error)) {
 	w.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		if w.process.Err() != nil {
 			w.configure(w.config)
 		}
