@@ -10,6 +10,7 @@ import (
 	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -48,6 +49,9 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		if cordoned.Warnings, err = s.awaitAddOns(ctx, job.Run, job.Node.Name); err != nil {
 			return err
 		}
+		if err := s.awaitDebts(ctx, job); err != nil {
+			return err
+		}
 		if err := s.stillDue(ctx, job); err != nil {
 			return err
 		}
@@ -65,6 +69,30 @@ func (a *Activities) Cordon(ctx context.Context, job NodeJob) (cordoned Cordoned
 		return err
 	})
 	return cordoned, err
+}
+
+// awaitDebts keeps a rerun from moving more pods while those that an earlier run moved are not back. A broken node's turn
+// may be their repair, and the nodes that follow a canary have had it wait for them.
+func (s session) awaitDebts(ctx context.Context, job NodeJob) error {
+	if job.Node.Broken || !job.Node.Canary && job.Node.Role == upgrade.Worker || !job.Run.Policy.FailOnValidateError {
+		return nil
+	}
+	err := s.named("debts").Until(ctx, job.Run.Policy.ValidationTimeout, func(ctx context.Context, waited time.Duration) (string, error) {
+		return gate.Workloads(ctx, s.held, job.Node.Name, s.held.Baseline.Debts, waited)
+	})
+	if upgrade.CauseOf(err) == upgrade.TimedOut {
+		return upgrade.Failf(upgrade.Unrecovered, "an earlier run displaced pods that are not back, and refit %s; repair them, or waive %s", err, upgrade.CheckUnrecovered)
+	}
+	return err
+}
+
+// recordDebts comes before a node in flight loses the mark that names what it displaced.
+func (s session) recordDebts(ctx context.Context, name string) error {
+	node, err := s.view.LiveNode(ctx, name)
+	if err != nil || len(kube.BeforeOf(node).Displaced) == 0 {
+		return err
+	}
+	return s.held.RecordDebts(ctx, kube.BeforeOf(node).Displaced)
 }
 
 // stillDue comes before a node's first change, because it was picked from a cache, and a while ago.
@@ -102,7 +130,14 @@ func (a *Activities) Uncordon(ctx context.Context, job NodeJob) error {
 
 // Finish marks the node as done in this run, if it passed every gate. A repeat changes nothing.
 func (a *Activities) Finish(ctx context.Context, job NodeJob, passed bool) error {
-	return a.locked(ctx, job.Run, func(s session) error { return s.held.Finish(ctx, job.Node.Name, passed) })
+	return a.locked(ctx, job.Run, func(s session) error {
+		if !passed {
+			if err := s.recordDebts(ctx, job.Node.Name); err != nil {
+				return err
+			}
+		}
+		return s.held.Finish(ctx, job.Node.Name, passed)
+	})
 }
 
 // GiveBack returns a node whose machine was not touched, and its pods that were being handed off. A repeat
@@ -113,6 +148,9 @@ func (a *Activities) GiveBack(ctx context.Context, job NodeJob, deferred bool) e
 			return nil
 		}
 		if _, err := s.held.UndoHandoffs(ctx, job.Node.Name); err != nil {
+			return err
+		}
+		if err := s.recordDebts(ctx, job.Node.Name); err != nil {
 			return err
 		}
 		return s.held.GiveBack(ctx, job.Node.Name, deferred)

@@ -21,12 +21,16 @@ func (a *Activities) AwaitPods(ctx context.Context, job NodeJob, cordoned Cordon
 		if err != nil {
 			return err
 		}
-		err = s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.WaitFor.Timeout, d.Unfinished)
-		if upgrade.CauseOf(err) == upgrade.TimedOut && !job.Run.Policy.FailOnDrainError {
-			return nil // Drain evicts the other pods, and then names these
-		}
-		return err
+		return s.awaitUnfinished(ctx, job, d)
 	})
+}
+
+func (s session) awaitUnfinished(ctx context.Context, job NodeJob, d *drain.Drain) error {
+	err := s.untilChanged(ctx, []feed.Topic{kube.OnNode(job.Node.Name)}, job.Run.Policy.Drain.WaitFor.Timeout, d.Unfinished)
+	if upgrade.CauseOf(err) == upgrade.TimedOut && !job.Run.Policy.FailOnDrainError {
+		return nil // the drain evicts the other pods, and then names these
+	}
+	return err
 }
 
 // Drain evicts the node's pods, and waits for them and their volumes to go. It returns what an operator should
@@ -37,14 +41,19 @@ func (a *Activities) Drain(ctx context.Context, job NodeJob, cordoned Cordoned) 
 		if err != nil {
 			return err
 		}
+		if len(job.Run.Policy.Drain.WaitFor.Selectors) == 0 { // or AwaitPods has had the time for it
+			if err := s.named("finish").awaitUnfinished(ctx, job, d); err != nil {
+				return err
+			}
+		}
 		if err := s.awaitControllers(ctx, job, cordoned); err != nil {
 			return err
 		}
-		topics, err := s.view.DrainTopics(ctx, job.Node.Name, job.Run.Policy.Drain.Handoff)
+		topics, err := s.view.DrainTopics(ctx, job.Node.Name)
 		if err != nil {
 			return err
 		}
-		err = s.named("drain").untilChanged(ctx, topics, job.Run.Policy.Drain.Timeout, d.Pass)
+		err = s.named("drain").untilChanged(ctx, topics, d.Timeout(), d.Pass)
 		notes = d.Notes
 		for _, note := range notes {
 			activity.GetLogger(ctx).Warn(note, "node", job.Node.Name)
@@ -72,5 +81,6 @@ func newDrain(s session, job NodeJob, cordoned Cordoned) (*drain.Drain, error) {
 	rules, err := drain.NewRules(policy)
 	d := drain.New(s.held, rules, job.Node.Name, cordoned.Before, cordoned.Residents)
 	d.MayBeDead = job.Node.ID != "" || job.Node.Broken || job.Run.Filter.Names(job.Node.Name)
+	d.LastChance = job.Node.Deferred
 	return d, err
 }

@@ -138,8 +138,8 @@ func (a *Activities) ConfirmStable(ctx context.Context, job NodeJob, then gate.V
 }
 
 // AwaitWorkloads waits for the workloads that the drained node displaced to recover. The job's may be its successor. It only reads.
-func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, drained string, displaced []kube.Displaced) error {
-	return a.locked(ctx, job.Run, func(s session) error {
+func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, drained string, displaced []kube.Displaced) (dips upgrade.Dips, err error) {
+	err = a.locked(ctx, job.Run, func(s session) error {
 		// The view must not show the evicted pods as serving.
 		if err := s.view.CatchUp(ctx, drained); err != nil && upgrade.CauseOf(err) != upgrade.NodeGone {
 			return err
@@ -148,10 +148,15 @@ func (a *Activities) AwaitWorkloads(ctx context.Context, job NodeJob, drained st
 		for _, d := range displaced {
 			topics = append(topics, d.Topic())
 		}
-		return s.untilChanged(ctx, topics, job.Run.Policy.ValidationTimeout, func(ctx context.Context, waited time.Duration) (string, error) {
+		err := s.untilChanged(ctx, topics, job.Run.Policy.ValidationTimeout, func(ctx context.Context, waited time.Duration) (string, error) {
 			return gate.Workloads(ctx, s.held, job.Node.Name, displaced, waited)
 		})
+		if err == nil {
+			dips, err = s.view.TakeDips(ctx, displaced...)
+		}
+		return err
 	})
+	return dips, err
 }
 
 // ValidateCluster waits out any regression in the node's pool and the control plane. It only reads.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/refit-project/refit/internal/engine/precheck"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -22,7 +21,7 @@ func (a *Activities) Download(ctx context.Context, run upgrade.Run) (warnings []
 			return err
 		}
 		isWaived := func(note upgrade.NodeNote) bool {
-			return precheck.Waived(run, upgrade.CheckDownloads, upgrade.NodeObject(note.Node))
+			return run.Waives(upgrade.CheckDownloads, upgrade.NodeObject(note.Node))
 		}
 		if waived := upgrade.Where(result.Failed, isWaived); len(waived) > 0 {
 			warnings = append(warnings, upgrade.Clip("the check downloads is waived, and the download "+describeFailures(waived)))

@@ -34,6 +34,7 @@ func (a *Activities) Plan(ctx context.Context, run upgrade.Run) (plan upgrade.Pl
 func (a *Activities) Precheck(ctx context.Context, run upgrade.Run) (plan upgrade.Plan, err error) {
 	err = a.locked(ctx, run, func(s session) error {
 		plan, _, err = runChecks(ctx, s, run, s.config.surveyOf(run))
+		plan.Forecast = upgrade.Forecast{} // it grows with the cluster, and a run has no use for it
 		return err
 	})
 	return plan, err

@@ -100,7 +100,10 @@ func (s session) empty(ctx context.Context, job NodeJob) error {
 	if err != nil {
 		return err
 	}
-	err = s.named("drain "+name).Until(ctx, job.Run.Policy.Drain.Timeout, d.Pass)
+	d.LastChance = true
+	if err = s.named("finish "+name).awaitUnfinished(ctx, job, d); err == nil {
+		err = s.named("drain "+name).Until(ctx, d.Timeout(), d.Pass)
+	}
 	if cause := upgrade.CauseOf(err); cause == upgrade.TimedOut || cause == upgrade.Undrainable {
 		if _, err := s.held.UndoHandoffs(ctx, name); err != nil {
 			return err

@@ -18,7 +18,8 @@ func (a *app) plan() *cobra.Command {
 		Short: "Show what an upgrade would do, and what stands in its way",
 		Long:  "Plan runs every pre-check and changes nothing. It exits with 3 if an upgrade would be refused.\nFlags override the policy in the worker's config, which overrides the defaults shown here.",
 		Example: `  refit plan prod --to 1.34.3
-  refit plan prod --to 1.34.3 --max-unavailable 25% -o json`,
+  refit plan prod --to 1.34.3 --max-unavailable 25% -o json
+  refit plan prod --to 1.34.3 -o markdown`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := flags.build(args)
@@ -33,13 +34,17 @@ func (a *app) plan() *cobra.Command {
 }
 
 func (a *app) showPlan(ctx context.Context, request upgrade.Request) error {
+	write := terminal.Plan
+	if a.output == markdownFormat {
+		a.output, write = textFormat, terminal.MarkdownPlan
+	}
 	return a.connected(ctx, func(temporal *client.Client) (err error) {
 		if request.Cluster, err = temporal.Cluster(ctx, request.Cluster); err != nil {
 			return err
 		}
 		plan, err := temporal.Plan(ctx, request)
 		if err == nil {
-			err = show(a, plan, func(w io.Writer) { terminal.Plan(w, plan) })
+			err = show(a, plan, func(w io.Writer) { write(w, plan) })
 		}
 		if err == nil && plan.Blocked() {
 			return exitRefused

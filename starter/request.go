@@ -59,7 +59,7 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	toggle(flags, &policy.DeleteEmptyDirData, "delete-emptydir-data", "also evict pods that keep data in an emptyDir")
 	override(flags, &policy.GracePeriod, wholeNumber, "grace-period", "give each pod `SECONDS` to stop; if negative, its own period (default -1)")
 	toggle(flags, &policy.IgnoreDaemonSets, "ignore-daemonsets", "leave DaemonSets' pods in place; if false, they stop the drain (default true)")
-	toggle(flags, &policy.Handoff, "handoff", "start a single-replica Deployment's new pod before evicting the old one")
+	toggle(flags, &policy.Handoff, "handoff", "insist on starting a Deployment's new pod before its last ready one goes; =false never does, and by default it is tried")
 	toggle(flags, &policy.CordonOnly, "cordon-only", "update machines without draining them")
 	toggle(flags, &policy.FailOnDrainError, "fail-on-drain-error", "if false, update a machine that could not be drained (default true)")
 

@@ -48,7 +48,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage, 3 refused, 4 cancelled, 5 incomp
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringVarP(&a.output, "output", "o", textFormat, "the `FORMAT` of data: text or json, or markdown for a report")
+	root.PersistentFlags().StringVarP(&a.output, "output", "o", textFormat, "the `FORMAT` of data: text or json, or markdown for a plan or a report")
 	root.PersistentFlags().StringVar(&a.taskQueue, "task-queue", upgrade.DefaultTaskQueue, "the `NAME` of the worker's Temporal task queue")
 	root.AddCommand(a.plan(), a.upgrade(), a.status(), a.watch(), a.pause(), a.resume(), a.cancel(), a.skip(), a.list(), a.report(), a.cleanup(), a.adopt())
 	a.complete(root)
@@ -58,7 +58,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage, 3 refused, 4 cancelled, 5 incomp
 // connected runs a command's work with a connection to Temporal.
 func (a *app) connected(ctx context.Context, work func(*client.Client) error) error {
 	if a.output != textFormat && a.output != jsonFormat {
-		return fmt.Errorf("--output is %q, and must be text or json, or markdown for a report", a.output)
+		return fmt.Errorf("--output is %q, and must be text or json, or markdown for a plan or a report", a.output)
 	}
 	if a.taskQueue == "" {
 		return errors.New("--task-queue is empty")

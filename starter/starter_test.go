@@ -54,7 +54,7 @@ func TestBadUsageExitsWith2AndOneMessageWithoutDialling(t *testing.T) {
 		"skip":                     "between 1 and 2 arg",
 		"abort --to 1.34.3":        "unknown flag: --to",
 		"status -o yaml":           "must be text or json",
-		"status -o markdown":       "markdown for a report",
+		"status -o markdown":       "markdown for a plan or a report",
 		"report --id 4f1c":         "must be a whole id",
 		"list --limit 0":           "from 1 to 1000",
 		"pause --reason " + strings.Repeat("x", 501): "the limit is 500",

@@ -100,6 +100,7 @@ func (u *clusterUpgrade) collect(ctx workflow.Context, c *child, result upgrade.
 	for _, timing := range result.Steps {
 		u.Status.StepTimes.Add(timing.Name, timing.Total.Std())
 	}
+	u.Status.Availability = u.Status.Availability.With(result.Dips)
 	if result.DrainTimedOut {
 		u.Status.DrainTimeouts++
 	}

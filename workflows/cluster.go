@@ -30,7 +30,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *Prog
 		phase(upgrade.PhaseControlPlane, u.upgradeControlPlane),
 		phase(upgrade.PhaseNodes, u.followPlatform, u.upgradeWorkers),
 		phase(upgrade.PhaseAddOns, u.followPlatform),
-		phase(upgrade.PhaseRelease, u.releaseSpares, u.liftSilence),
+		phase(upgrade.PhaseRelease, u.releaseSpares, u.spreadReplicas, u.liftSilence),
 		phase(upgrade.PhaseRetag, u.retag),
 		phase(upgrade.PhasePostcheck, u.postcheck, u.smokeTestCluster("after the upgrade"), u.awaitQuiet, u.hooks(upgrade.AfterUpgrade)),
 	}

@@ -159,7 +159,7 @@ func (n *nodeUpgrade) awaitWorkloadsOf(ctx workflow.Context, drained *nodeUpgrad
 	if len(displaced) == 0 {
 		return nil
 	}
-	return n.unlessWaived(n.do(ctx, "wait for workloads", nil, acts.AwaitWorkloads, drained.job.Node.Name, displaced))
+	return n.unlessWaived(n.do(ctx, "wait for workloads", &n.result.Dips, acts.AwaitWorkloads, drained.job.Node.Name, displaced))
 }
 
 func (n *nodeUpgrade) validate(ctx workflow.Context) error {

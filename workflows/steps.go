@@ -66,6 +66,31 @@ func (u *clusterUpgrade) download(ctx workflow.Context) (err error) {
 	return nil
 }
 
+// spreadReplicas comes when the last node is back, since the roll steers pods to the first that were done.
+func (u *clusterUpgrade) spreadReplicas(ctx workflow.Context) error {
+	drained := u.Status.Done > 0 && !u.Run.CloudOnly && !u.Run.Policy.Drain.CordonOnly && !u.Run.Provider.Delegates
+	if !drained || len(u.Failures) > 0 || workflow.GetVersion(ctx, "replicas are spread", workflow.DefaultVersion, 1) != 1 {
+		return nil
+	}
+	if err := u.sitOutPause(ctx); err != nil {
+		return err
+	}
+	var spread activities.Spread
+	switch err := workflow.ExecuteActivity(patient(ctx), acts.SpreadReplicas, u.Run).Get(ctx, &spread); {
+	case causeOf(err) == upgrade.TimedOut && !u.Run.Policy.FailOnValidateError:
+		u.event(ctx, "a pod that was moved to spread its workload is not back, and that was waived: %s", describe(err))
+	case err != nil:
+		return doingUnlessCancelled("spreading replicas", err)
+	}
+	if spread.Moved > 0 {
+		u.event(ctx, "moved %s again, to spread replicas that had ended on one node", upgrade.Count(spread.Moved, "pod"))
+	}
+	if spread.StillPiled != "" {
+		u.warn(ctx, spread.StillPiled)
+	}
+	return nil
+}
+
 // retag does not run after a failure, when a tag that names the new version would not be true.
 func (u *clusterUpgrade) retag(ctx workflow.Context) error {
 	if !u.Run.Provider.Retags || len(u.Failures) > 0 {
@@ -111,6 +136,7 @@ func (u *clusterUpgrade) restoreAndUnlock(ctx workflow.Context) {
 	_ = u.liftSilence(ctx) // fails only when cancelled
 	restored, err := restoreAndUnlock(ctx, u.Run)
 	u.Status.Broken, u.Status.MoreBroken, u.Status.Holds = restored.Broken, restored.MoreBroken, restored.Holds
+	u.Status.Availability = u.Status.Availability.With(restored.Dips)
 	if err == nil || wasStillAsking && causeOf(err) == upgrade.LockLost {
 		return
 	}

@@ -35,6 +35,7 @@ var activityPhrases = map[string]string{
 	"LiftTaints":      "lift the taints until the next window",
 	"FinishGroups":    "make the groups launch the new image",
 	"Retag":           "retag the cloud resources",
+	"SpreadReplicas":  "spread the replicas that ended on one node",
 	"Postcheck":       "check that nothing is left to do",
 	"Restore":         "undo temporary changes",
 	"Unlock":          "unlock the cluster",

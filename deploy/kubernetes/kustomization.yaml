@@ -4,7 +4,6 @@ kind: Kustomization
 resources:
   - account.yaml
   - rbac.yaml
-  # - rbac-patch-pods.yaml     for drain.handoff or drain.escalate.stripFinalizersAfter
   # - rbac-delete-pods.yaml    for drain.escalate.deletePodsAfter
   # - rbac-delete-nodes.yaml   for the providers autoScaling and clusterAPI
   - worker.yaml

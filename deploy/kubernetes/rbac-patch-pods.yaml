@@ -1,4 +1,4 @@
-# For drain.handoff, and drain.escalate.stripFinalizersAfter.
+# Adds handoffs and drain.escalate.stripFinalizersAfter to a role of your own. rbac.yaml has this rule already.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -11,6 +11,18 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch] # optional, for handoffs
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list] # optional, to tell where a handoff would take a pod out of its policy
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list] # optional, to tell where a quota leaves no room for a handoff
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list] # optional, to let a Job with no retry left finish
+  - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
   - apiGroups: [""]

@@ -16,7 +16,20 @@ import (
 // Plan runs the pre-checks.
 func (c *Client) Plan(ctx context.Context, request upgrade.Request) (plan upgrade.Plan, err error) {
 	err = c.ask(ctx, time.Hour, upgrade.WorkflowPlanUpgrade, "plan the "+upgrade.Status{Cluster: request.Cluster, Version: request.Version}.Subject(), &plan, request)
+	if err == nil && len(plan.Order) > 0 {
+		plan.NodesTake = c.lastNodeTime(ctx, plan.Cluster) * upgrade.Duration(plan.Rounds())
+	}
 	return plan, err
+}
+
+// lastNodeTime is 0 unless the cluster's last run has ended and says one. A plan can do without.
+func (c *Client) lastNodeTime(ctx context.Context, cluster string) upgrade.Duration {
+	last, err := c.Latest(ctx, cluster)
+	if err != nil || last.closedAt.IsZero() {
+		return 0
+	}
+	status, _ := last.result(ctx)
+	return upgrade.Duration(status.NodeTime.Std().Round(time.Second))
 }
 
 // PlanAdoption says what an adoption would do.

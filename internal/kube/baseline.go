@@ -32,6 +32,8 @@ type Baseline struct {
 	FaultyMembers []string `json:"faultyMembers,omitempty"`
 	// ControlPlane names the control-plane nodes, so that one whose Node is deleted is still missed.
 	ControlPlane []string `json:"controlPlane,omitempty"`
+	// Debts are the workloads that an earlier run left short of pods. What they lost in it is not counted above.
+	Debts []Displaced `json:"debts,omitempty"`
 }
 
 // MissingMembers are the faults of a control plane that has fewer nodes than it had. A replacement may have
@@ -58,6 +60,18 @@ func (b Baseline) Shortfall(w Workload) int {
 	return b.Unready[w.String()]
 }
 
+func (b *Baseline) owe(debts []Displaced) {
+	b.Debts = debts
+	for _, d := range debts {
+		b.Lacking[d.String()], b.Unready[d.String()] = min(b.Lacking[d.String()], d.Lacked), min(b.Unready[d.String()], d.Lacked)
+	}
+}
+
+// Owes reports whether the workload is one of the Debts.
+func (b Baseline) Owes(w Workload) bool {
+	return slices.ContainsFunc(b.Debts, func(d Displaced) bool { return d.Workload == w })
+}
+
 // NewFaults are those of members that had none when the run began.
 func (b Baseline) NewFaults(faults []upgrade.Fault) []upgrade.Fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f upgrade.Fault) bool { return slices.Contains(b.FaultyMembers, f.Node) })
@@ -73,11 +87,21 @@ func HealthKey(pod *corev1.Pod) string {
 
 // RecordBaseline stores in the lock what is unhealthy, in the inventory and among the pods.
 func (h *Held) RecordBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node) error {
-	baseline, err := h.takeBaseline(ctx, inv, nodes)
+	pods, err := h.View.AllPods(ctx)
 	if err != nil {
 		return err
 	}
+	baseline, err := h.takeBaseline(ctx, inv, nodes, pods)
+	if err != nil {
+		return err
+	}
+	debts, err := h.View.Debts(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	baseline.owe(h.unwaived(debts))
 	if err = baseline.store(h.lock); err == nil {
+		h.lock.BinaryData[keySpread] = spreadAmong(pods)
 		_, err = h.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Update(ctx, h.lock, metav1.UpdateOptions{})
 	}
 	if err != nil {
@@ -120,7 +144,7 @@ func baselineIn(lock *corev1.ConfigMap) (baseline Baseline, err error) {
 	return baseline, nil
 }
 
-func (h *Held) takeBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node) (Baseline, error) {
+func (h *Held) takeBaseline(ctx context.Context, inv upgrade.Inventory, nodes []corev1.Node, pods []*corev1.Pod) (Baseline, error) {
 	baseline := Baseline{Unready: map[string]int{}, Lacking: map[string]int{}}
 	for _, fault := range inv.ControlPlaneFaults {
 		baseline.FaultyMembers = append(baseline.FaultyMembers, fault.Node)
@@ -134,10 +158,6 @@ func (h *Held) takeBaseline(ctx context.Context, inv upgrade.Inventory, nodes []
 		}
 	}
 
-	pods, err := h.View.AllPods(ctx)
-	if err != nil {
-		return baseline, err
-	}
 	serving := map[string]int{}
 	for _, pod := range pods {
 		if Serving(pod) {

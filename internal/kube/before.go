@@ -37,6 +37,8 @@ type Displaced struct {
 	Pods int `json:"pods"`
 	// Size is how many pods the workload had in all, for the kinds whose wanted size refit cannot read.
 	Size int `json:"size,omitempty"`
+	// Lacked is how many Ready pods it was short of before refit touched it.
+	Lacked int `json:"lacked,omitempty"`
 }
 
 // BeforeOf reads a node's mark. It is the zero value if there is none.
@@ -91,20 +93,20 @@ func (h *Held) TraitsOf(node *corev1.Node, pods []corev1.Pod) Traits {
 }
 
 // displacedBy lists the workloads that will have to replace pods if these go.
-func (v *View) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced, error) {
+func (h *Held) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced, error) {
 	var displaced []Displaced
 	for i := range pods {
 		workload := WorkloadOf(&pods[i])
-		if !Movable(&pods[i]) || !LongRunning(&pods[i]) || workload.Kind == KindPod {
+		if !Replica(&pods[i]) {
 			continue
 		}
 		if at := slices.IndexFunc(displaced, func(d Displaced) bool { return d.Workload == workload }); at >= 0 {
 			displaced[at].Pods++
 			continue
 		}
-		entry := Displaced{Workload: workload, Pods: 1}
-		if !workload.hasReplicas() {
-			siblings, _, err := v.Members(ctx, entry)
+		entry := Displaced{Workload: workload, Pods: 1, Lacked: h.Baseline.Shortfall(workload)}
+		if !workload.HasReplicas() {
+			siblings, _, err := h.View.Members(ctx, entry)
 			if err != nil {
 				return nil, err
 			}

@@ -7,6 +7,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/refit-project/refit/internal/kube/feed"
 )
@@ -27,6 +28,9 @@ type feeds struct {
 	pods    *feed.Feed[*corev1.Pod]
 	budgets *feed.Feed[*policyv1.PodDisruptionBudget]
 
+	departures departures
+	dips       dips
+
 	users int
 	idle  *time.Timer
 }
@@ -37,7 +41,7 @@ func (c *Cache) View(cluster *Cluster, uid string) (view *View, release func()) 
 	defer c.mu.Unlock()
 	f := c.byUID[uid]
 	if f == nil {
-		f = &feeds{}
+		f = &feeds{departures: departures{uids: lru.New(rememberedDepartures)}, dips: dips{byWorkload: map[Workload]*dip{}}}
 		f.nodes, f.leases = feed.New(nodeKind, &f.board), feed.New(leaseKind, &f.board)
 		f.pods, f.budgets = feed.New(newPodKind(), &f.board), feed.New(budgetKind, &f.board)
 		f.idle = time.AfterFunc(idleTime, func() { c.dropIfIdle(uid, f) })

@@ -36,7 +36,7 @@ func (h *Held) Claim(ctx context.Context, name string) error {
 // Cordon takes a node out of scheduling and out of external load balancers. Pods are those on it now,
 // and volumes theirs.
 func (h *Held) Cordon(ctx context.Context, name string, pods []corev1.Pod, volumes []string) (Before, error) {
-	displaced, err := h.View.displacedBy(ctx, pods)
+	displaced, err := h.displacedBy(ctx, pods)
 	if err != nil {
 		return Before{}, err
 	}

@@ -45,17 +45,21 @@ func (h *Held) UndoHandoffs(ctx context.Context, node string) (undone int, err e
 		return 0, err
 	}
 	for i := range pods {
-		err := h.EditPod(ctx, &pods[i], func(pod *corev1.Pod) {
-			pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = pod.Labels[markHandoff]
-			delete(pod.Labels, markHandoff)
-			delete(pod.Annotations, markHandoffFrom)
-		})
-		if err != nil {
+		if err := h.UndoHandoff(ctx, &pods[i]); err != nil {
 			return undone, err
 		}
 		undone++
 	}
 	return undone, nil
+}
+
+// UndoHandoff is UndoHandoffs for one pod.
+func (h *Held) UndoHandoff(ctx context.Context, pod *corev1.Pod) error {
+	return h.EditPod(ctx, pod, func(pod *corev1.Pod) {
+		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = pod.Labels[markHandoff]
+		delete(pod.Labels, markHandoff)
+		delete(pod.Annotations, markHandoffFrom)
+	})
 }
 
 // EditPod changes a pod, provided that it is still as it was read. A pod that has gone needs no change.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +79,9 @@ type Held struct {
 	Baseline Baseline
 	lock     *corev1.ConfigMap
 }
+
+// Since is when the lock was taken, by the API server's clock and to the second.
+func (h *Held) Since() time.Time { return h.lock.CreationTimestamp.Time }
 
 // Hold checks the cluster's identity, and that the run holds its lock.
 func (v *View) Hold(ctx context.Context, run upgrade.Run) (*Held, error) {

@@ -43,8 +43,8 @@ func Permissions(run upgrade.Run) []Permission {
 		{Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations", Verbs: []string{"list"}},
 		{Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations", Verbs: []string{"list"}},
 	}
-	if policy.Drain.Handoff || policy.Drain.Escalate.StripFinalizersAfter > 0 {
-		permissions = append(permissions, Permission{Resource: "pods", Verbs: []string{"patch"}})
+	if policy.Drain.Handoff == upgrade.HandoffRequired || policy.Drain.Escalate.StripFinalizersAfter > 0 {
+		permissions = append(permissions, PatchPods)
 	}
 	if policy.Drain.Escalate.DeletePodsAfter > 0 {
 		permissions = append(permissions, Permission{Resource: "pods", Verbs: []string{"delete"}})
@@ -53,6 +53,19 @@ func Permissions(run upgrade.Run) []Permission {
 		permissions = append(permissions, Permission{Resource: "nodes", Verbs: []string{"delete"}})
 	}
 	return permissions
+}
+
+// The permissions with which a drain protects workloads. A run goes on without them.
+var (
+	PatchPods           = Permission{Resource: "pods", Verbs: []string{"patch"}}
+	ListJobs            = Permission{Group: "batch", Resource: "jobs", Verbs: []string{"list"}}
+	ListNetworkPolicies = Permission{Group: "networking.k8s.io", Resource: "networkpolicies", Verbs: []string{"list"}}
+	ListQuotas          = Permission{Resource: "resourcequotas", Verbs: []string{"list"}}
+)
+
+// DrainPermissions lists them.
+func DrainPermissions() []Permission {
+	return []Permission{PatchPods, ListJobs, ListNetworkPolicies, ListQuotas}
 }
 
 // SmokeTestPermissions lists what the smoke test needs besides. A run goes on without them.

@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -8,6 +11,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 	"k8s.io/kubectl/pkg/util/podutils"
 )
 
@@ -32,6 +38,39 @@ func Serving(pod *corev1.Pod) bool {
 // LongRunning reports whether the pod is meant to stay up, and has not been told to go.
 func LongRunning(pod *corev1.Pod) bool {
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil && !Finished(pod)
+}
+
+// RunsOnce reports whether the pod is meant to run to an end.
+func RunsOnce(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+}
+
+// Replica reports whether the pod is one that a drain would evict, and a controller would then replace and keep up.
+func Replica(pod *corev1.Pod) bool {
+	return Movable(pod) && LongRunning(pod) && (metav1.GetControllerOfNoCopy(pod) != nil || HandingOff(pod))
+}
+
+// Unschedulable returns the scheduler's reason for leaving the pod Pending, or "".
+func Unschedulable(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName == "" {
+			return cmp.Or(condition.Message, condition.Reason)
+		}
+	}
+	return ""
+}
+
+// WhyNotServing is a sentence about a pod that is not Ready.
+func WhyNotServing(pod *corev1.Pod) string {
+	if reason := Unschedulable(pod); reason != "" {
+		return fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, reason)
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" {
+			return fmt.Sprintf("pod %s is in %s", pod.Name, waiting.Reason)
+		}
+	}
+	return fmt.Sprintf("pod %s is not ready", pod.Name)
 }
 
 // Mirror reports whether the pod stands for a static pod of its kubelet.
@@ -62,6 +101,26 @@ func ToleratesCordon(pod *corev1.Pod) bool {
 		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && t.Value == "" &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
+}
+
+// Repelled reports whether one of the taints keeps off a pod with those tolerations.
+func Repelled(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
+	hard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), taints, tolerations, hard, true)
+	return repelled
+}
+
+// AnotherNodeSuits reports whether the pod's selectors and tolerations allow a node that is in service, besides its own.
+func (v *View) AnotherNodeSuits(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	nodes, err := v.nodes.Read(ctx, v.dial)
+	if err != nil {
+		return false, err
+	}
+	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return slices.ContainsFunc(nodes.All(), func(node *corev1.Node) bool {
+		matches, _ := required.Match(node) // to the scheduler too, a term that cannot be read matches nothing
+		return matches && node.Name != pod.Spec.NodeName && Ready(node) && !node.Spec.Unschedulable && !Repelled(node.Spec.Taints, pod.Spec.Tolerations)
+	}), nil
 }
 
 // AsksNotToBeDisturbed reports whether the pod tells autoscalers to leave its node alone.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -12,8 +13,8 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Rank adds what the pods say about the order of the machines: which should go late, and which disruption
-// budgets each would draw on. No promise rests on either.
+// Rank adds what the pods say about the order of the machines: which should go late, which disruption
+// budgets each would draw on, and which run a workload.
 func (v *View) Rank(ctx context.Context, inv *upgrade.Inventory) error {
 	pods, err := v.pods.Read(ctx, v.dial)
 	if err != nil {
@@ -24,13 +25,20 @@ func (v *View) Rank(ctx context.Context, inv *upgrade.Inventory) error {
 		return err
 	}
 	inv.Disruptions = map[string]int{}
+	tested := map[string]bool{}
 	for i := range inv.Machines {
 		m := &inv.Machines[i]
+		if m.Done && tested[m.Pool] { // one is proof enough
+			continue
+		}
+		residents := pods.In(OnNode(m.Name))
+		m.RunsReplicas = slices.ContainsFunc(residents, func(pod *corev1.Pod) bool { return Replica(pod) && Serving(pod) })
 		if m.Done {
+			tested[m.Pool] = m.RunsReplicas && m.Role == upgrade.Worker
 			continue
 		}
 		turn := upgrade.TurnNormal
-		for _, pod := range pods.In(OnNode(m.Name)) {
+		for _, pod := range residents {
 			if !Movable(pod) {
 				continue
 			}
@@ -56,15 +64,14 @@ func turnOf(pod *corev1.Pod) upgrade.Turn {
 	switch {
 	case RunsRefit(pod):
 		return upgrade.TurnHostsRefit
-	case AsksNotToBeDisturbed(pod):
+	case AsksNotToBeDisturbed(pod), RunsOnce(pod) && slices.Contains([]string{KindJob, KindPod}, WorkloadOf(pod).Kind):
 		return upgrade.TurnSensitive
 	}
 	return upgrade.TurnNormal
 }
 
-// DrainTopics are what can move a node's drain along: the node, its pods, their budgets, and their workloads, of
-// which a handoff waits for another pod.
-func (v *View) DrainTopics(ctx context.Context, node string, handoff bool) ([]feed.Topic, error) {
+// DrainTopics are what can move a node's drain along: the node, its pods, their budgets, and their workloads.
+func (v *View) DrainTopics(ctx context.Context, node string) ([]feed.Topic, error) {
 	pods, err := v.Pods(ctx, OnNode(node))
 	if err != nil {
 		return nil, err
@@ -81,11 +88,18 @@ func (v *View) DrainTopics(ctx context.Context, node string, handoff bool) ([]fe
 		for _, budget := range budgets.covering(pod) {
 			topics = append(topics, budgetTopic(budget))
 		}
-		if handoff {
-			topics = append(topics, WorkloadOf(pod).Topic())
-		}
+		topics = append(topics, WorkloadOf(pod).Topic())
 	}
 	return topics, nil
+}
+
+// BudgetsOf returns the disruption budgets that select the pod.
+func (v *View) BudgetsOf(ctx context.Context, pod *corev1.Pod) ([]*policyv1.PodDisruptionBudget, error) {
+	budgets, err := v.budgetFinder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return budgets.covering(pod), nil
 }
 
 // budgetFinder takes one controller's pods to have the same budgets, which spares a match for each of them.

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,15 +30,21 @@ func (c *Cluster) SmokeRegressions(ctx context.Context) (upgrade.SmokeLevels, er
 
 // EditSmokeRegressions does nothing for a role that may not read the record.
 func (h *Held) EditSmokeRegressions(ctx context.Context, change func(upgrade.SmokeLevels)) error {
+	return h.editRecord(ctx, func(record *corev1.ConfigMap) error { return editSmokeLevels(record, change) })
+}
+
+func (h *Held) editRecord(ctx context.Context, change func(*corev1.ConfigMap) error) error {
 	api := h.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, err := h.readRecord(ctx)
 		if record == nil {
 			return err
 		}
-		before := record.Data[keySmokeTest]
-		switch err = editSmokeLevels(record, change); {
-		case err != nil || record.Data[keySmokeTest] == before:
+		before := record.Data
+		record.Data = map[string]string{}
+		maps.Copy(record.Data, before)
+		switch err = change(record); {
+		case err != nil || maps.Equal(record.Data, before):
 		case record.UID == "":
 			_, err = api.Create(ctx, record, metav1.CreateOptions{})
 		case len(record.Data) == 0:

@@ -21,8 +21,12 @@ func (h *Held) Restore(ctx context.Context) (upgrade.Restored, error) {
 		return restored, err
 	}
 	var toRestore []string
+	var displaced []Displaced
 	for i := range nodes {
 		node := nodes[i].DeepCopy()
+		if !Broken(node) { // whose mark stays
+			displaced = append(displaced, BeforeOf(node).Displaced...)
+		}
 		restoreNode(node)
 		if !equality.Semantic.DeepEqual(node, &nodes[i]) {
 			toRestore = append(toRestore, node.Name)
@@ -31,6 +35,9 @@ func (h *Held) Restore(ctx context.Context) (upgrade.Restored, error) {
 			restored.Broken = append(restored.Broken, upgrade.NodeNote{Node: node.Name, Reason: node.Annotations[markFailed]})
 		}
 	}
+	if err := h.RecordDebts(ctx, displaced); err != nil {
+		return restored, err
+	}
 	err = EachNode(ctx, toRestore, func(ctx context.Context, name string) error {
 		return h.editNode(ctx, name, func(node *corev1.Node) error {
 			restoreNode(node)
@@ -38,6 +45,9 @@ func (h *Held) Restore(ctx context.Context) (upgrade.Restored, error) {
 		})
 	})
 	if err != nil {
+		return restored, err
+	}
+	if restored.Dips, err = h.View.TakeDips(ctx); err != nil {
 		return restored, err
 	}
 	pods, err := h.UndoHandoffs(ctx, "")

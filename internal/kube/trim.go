@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -46,7 +47,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 
 	spec := &trimmed.Spec
-	spec.Containers, spec.InitContainers = trimContainers(spec.Containers), trimContainers(spec.InitContainers)
+	spec.Containers, spec.InitContainers = trimContainers(spec.Containers, spec.Volumes), trimContainers(spec.InitContainers, spec.Volumes)
 	spec.EphemeralContainers, spec.SecurityContext, spec.ImagePullSecrets = nil, nil, nil
 	spec.Volumes = keep(spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil
@@ -93,16 +94,21 @@ func share[T any](own *T, siblings T) {
 }
 
 func isReadAnnotation(key string) bool {
-	return key == corev1.MirrorPodAnnotationKey || key == doNotDisrupt || strings.HasPrefix(key, SafeToEvict) || strings.HasPrefix(key, "refit.dev/")
+	return key == corev1.MirrorPodAnnotationKey || key == doNotDisrupt || key == batchv1.JobIndexFailureCountAnnotation ||
+		strings.HasPrefix(key, SafeToEvict) || strings.HasPrefix(key, "refit.dev/")
 }
 
-func trimContainers(containers []corev1.Container) []corev1.Container {
+func trimContainers(containers []corev1.Container, volumes []corev1.Volume) []corev1.Container {
+	ofEmptyDir := func(mount corev1.VolumeMount) bool {
+		return slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.EmptyDir != nil })
+	}
 	trimmed := make([]corev1.Container, len(containers))
 	for i, c := range containers {
 		trimmed[i] = corev1.Container{
 			Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy,
-			Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests},
-			Ports:     keep(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }),
+			Resources:    corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits},
+			Ports:        keep(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }),
+			VolumeMounts: keep(c.VolumeMounts, ofEmptyDir),
 		}
 	}
 	return trimmed

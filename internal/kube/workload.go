@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,6 +24,7 @@ const (
 	KindStatefulSet = "statefulset"
 	KindReplicaSet  = "replicaset"
 	KindDaemonSet   = "daemonset"
+	KindJob         = "job"
 )
 
 func (w Workload) String() string { return w.Kind + "/" + w.Namespace + "/" + w.Name }
@@ -50,39 +50,18 @@ func WorkloadOf(pod *corev1.Pod) Workload {
 	return Workload{kind, pod.Namespace, owner.Name}
 }
 
-func (w Workload) hasReplicas() bool {
+// HasReplicas reports whether refit can read how many pods the workload wants.
+func (w Workload) HasReplicas() bool {
 	return w.Kind == KindDeployment || w.Kind == KindStatefulSet || w.Kind == KindReplicaSet
 }
 
 // Members returns a workload's long-running pods, and how many it should have. It counts pods because
 // an owner's status still shows the old count just after an eviction.
 func (v *View) Members(ctx context.Context, d Displaced) (pods []*corev1.Pod, wanted int, err error) {
-	wanted = d.Size
-	if d.hasReplicas() {
-		replicas, err := v.cluster.replicasOf(ctx, d.Workload)
-		if IsNotFound(err) {
-			return nil, 0, nil
-		}
-		if err != nil {
-			return nil, 0, fmt.Errorf("reading %s: %w", d.Workload, err)
-		}
-		wanted = int(*replicas)
+	scale, err := v.cluster.ScaleOf(ctx, d)
+	if err != nil {
+		return nil, 0, err
 	}
 	pods, err = v.Pods(ctx, d.Topic())
-	return keep(pods, LongRunning), wanted, err
-}
-
-func (c *Cluster) replicasOf(ctx context.Context, w Workload) (*int32, error) {
-	apps := c.Client.AppsV1()
-	switch w.Kind {
-	case KindDeployment:
-		deployment, err := apps.Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return deployment.Spec.Replicas, err
-	case KindStatefulSet:
-		set, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return set.Spec.Replicas, err
-	default:
-		set, err := apps.ReplicaSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return set.Spec.Replicas, err
-	}
+	return keep(pods, LongRunning), scale.Replicas, err
 }

@@ -11,20 +11,12 @@ import (
 
 // Plan writes what would happen, every finding, and then one verdict.
 func Plan(w io.Writer, plan upgrade.Plan) {
-	switch {
-	case plan.From.IsZero() && plan.To.IsZero():
-		Printf(w, "cluster %s", plan.Cluster)
-	case plan.From.IsZero():
-		Printf(w, "cluster %s, to %s", plan.Cluster, plan.To)
-	case plan.To.IsZero():
-		Printf(w, "cluster %s, staying on %s", plan.Cluster, plan.From)
-	default:
-		Printf(w, "cluster %s, from %s to %s", plan.Cluster, plan.From, plan.To)
-	}
+	Printf(w, "%s", planHeadline(plan))
 	fmt.Fprintln(w)
 	groups(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group == nil }))
 	pools(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group != nil }))
 	stages(w, plan.Stages)
+	forecast(w, plan.Forecast)
 	tagChanges(w, plan.Tags)
 	if findings(w, plan.Findings); len(plan.Findings) > 0 {
 		fmt.Fprintln(w)
@@ -36,6 +28,44 @@ func Plan(w io.Writer, plan upgrade.Plan) {
 		Printf(w, "%s it would start at %s", markWaiting, upgrade.Moment(plan.StartsAt))
 	}
 	verdict(w, plan)
+}
+
+func planHeadline(plan upgrade.Plan) string {
+	switch {
+	case plan.From.IsZero() && plan.To.IsZero():
+		return "cluster " + plan.Cluster
+	case plan.From.IsZero():
+		return fmt.Sprintf("cluster %s, to %s", plan.Cluster, plan.To)
+	case plan.To.IsZero():
+		return fmt.Sprintf("cluster %s, staying on %s", plan.Cluster, plan.From)
+	}
+	return fmt.Sprintf("cluster %s, from %s to %s", plan.Cluster, plan.From, plan.To)
+}
+
+// forecast leaves it to the findings to name the interruptions.
+func forecast(w io.Writer, f upgrade.Forecast) {
+	const shown = 10
+	if len(f.Order) == 0 {
+		return
+	}
+	order := strings.Join(f.Order[:min(len(f.Order), shown)], ", ")
+	if len(f.Order) > shown {
+		order += fmt.Sprintf(", and %d more", len(f.Order)-shown)
+	}
+	Printf(w, "order: %s", order)
+	Printf(w, "workloads: %s", impact(f))
+	if f.NodesTake > 0 {
+		Printf(w, "time: %s", estimate(f))
+	}
+	fmt.Fprintln(w)
+}
+
+func estimate(f upgrade.Forecast) string {
+	return fmt.Sprintf("about %s for the nodes, going by the last run", f.NodesTake)
+}
+
+func impact(f upgrade.Forecast) string {
+	return fmt.Sprintf("%s, %s", upgrade.Count(f.PodsMoved, "eviction"), upgrade.Count(len(f.Interruptions)+f.MoreInterruptions, "interruption"))
 }
 
 func stages(w io.Writer, all []upgrade.Stage) {

@@ -29,14 +29,7 @@ func Report(w io.Writer, report upgrade.Report, now time.Time) {
 
 // MarkdownReport is Report for a change ticket.
 func MarkdownReport(w io.Writer, report upgrade.Report, now time.Time) {
-	fmt.Fprintf(w, "## %s\n\n", upgrade.Markdown(oneLine(report.Status.Headline())))
-	for _, fact := range facts(report, now).rows {
-		fmt.Fprintf(w, "- **%s:** %s\n", fact[0], upgrade.Markdown(fact[1]))
-	}
-	for _, s := range sheets(report, now) {
-		fmt.Fprintf(w, "\n### %s\n\n", s.title)
-		s.markdown(w)
-	}
+	markdown(w, report.Status.Headline(), facts(report, now), sheets(report, now)...)
 }
 
 func facts(report upgrade.Report, now time.Time) *sheet {
@@ -97,9 +90,13 @@ func sheets(report upgrade.Report, now time.Time) []*sheet {
 	for _, finding := range report.Waived {
 		waived.add(string(finding.Check), finding.WaivedBy, finding.Message, objects(finding))
 	}
+	availability := newSheet("Availability", "Workload", "Lowest ready", "Time at zero")
+	for _, dip := range status.Availability {
+		availability.add(dip.Object, fmt.Sprintf("%d of %d", dip.LowestReady, dip.Replicas), dip.TimeAtZero.String())
+	}
 	phases, steps := timeSpent(status, now)
 	stages, nodes, notes := timeline(report)
-	all := []*sheet{orders, waived, remains(status), phases, steps, stages, nodes, notes}
+	all := []*sheet{orders, waived, remains(status), availability, phases, steps, stages, nodes, notes}
 	return slices.DeleteFunc(all, func(s *sheet) bool { return len(s.rows) == 0 })
 }
 

@@ -45,3 +45,17 @@ func (s *sheet) markdown(w io.Writer) {
 		fmt.Fprintln(w, "|")
 	}
 }
+
+// markdown writes a page, without the sheets that have no rows.
+func markdown(w io.Writer, headline string, facts *sheet, sheets ...*sheet) {
+	fmt.Fprintf(w, "## %s\n\n", upgrade.Markdown(oneLine(headline)))
+	for _, fact := range facts.rows {
+		fmt.Fprintf(w, "- **%s:** %s\n", fact[0], upgrade.Markdown(fact[1]))
+	}
+	for _, s := range sheets {
+		if len(s.rows) > 0 {
+			fmt.Fprintf(w, "\n### %s\n\n", s.title)
+			s.markdown(w)
+		}
+	}
+}

@@ -70,6 +70,9 @@ func result(w io.Writer, status upgrade.Status) {
 	Broken(w, status.Broken, status.MoreBroken, status.Failed)
 	Holds(w, status.Holds)
 	notes(w, markWarning, "was left alone", status.LeftAlone, status.MoreLeftAlone)
+	capped(w, upgrade.Where(status.Availability, func(dip upgrade.Dip) bool { return dip.LowestReady == 0 }), func(dip upgrade.Dip) {
+		Printf(w, "%s %s had no ready pod for %s", markWarning, dip.Object, dip.TimeAtZero)
+	})
 	for _, warning := range status.Warnings {
 		Printf(w, "%s %s", markWarning, warning)
 	}

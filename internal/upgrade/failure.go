@@ -34,6 +34,8 @@ const (
 	GateShut Cause = "GateShut"
 	// SmokeTestFailed means that a node can no longer start a pod, or reach a Service.
 	SmokeTestFailed Cause = "SmokeTestFailed"
+	// Unrecovered means that workloads which an earlier run displaced are still short of pods.
+	Unrecovered Cause = "Unrecovered"
 	// LabelLost means that an update dropped a label or taint that workloads depend on.
 	LabelLost Cause = "LabelLost"
 )

@@ -37,6 +37,7 @@ const (
 	CheckUndrainable        Check = "undrainable-pods"
 	CheckReturningPods      Check = "returning-pods"
 	CheckUnprotected        Check = "unprotected-workloads"
+	CheckUnrecovered        Check = "unrecovered-workloads"
 	CheckWebhooks           Check = "webhooks"
 	CheckPinnedVolumes      Check = "pinned-volumes"
 	CheckCapacity           Check = "capacity"
@@ -72,6 +73,7 @@ func WaivableChecks() []Check {
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
 		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled, CheckAlerts, CheckDependencies, CheckBackup,
 		CheckCalendar, CheckPlatformHealth, CheckUpgradeable, CheckNotHonoured, CheckDownloads, CheckHandEdits, CheckSmokeTest,
+		CheckUnrecovered,
 	}
 }
 
@@ -131,6 +133,12 @@ type Waiver struct {
 	Check   Check    `json:"check" yaml:"check"`
 	Objects Patterns `json:"objects" yaml:"objects"`
 	Reason  string   `json:"reason,omitempty" yaml:"reason"`
+}
+
+// Waives reports whether the request or the config waives the check for the object.
+func (r Run) Waives(check Check, object string) bool {
+	return slices.Contains(r.SkipChecks, check) ||
+		slices.ContainsFunc(r.Policy.Waivers, func(w Waiver) bool { return w.Check == check && w.Objects.Match(object) })
 }
 
 func (w Waiver) validate() error {

@@ -38,7 +38,7 @@ const (
 	// TurnBroken is for a node that an earlier run left broken.
 	TurnBroken Turn = iota - 1
 	TurnNormal
-	// TurnSensitive is for a node whose pods ask not to be disturbed.
+	// TurnSensitive is for a node whose pods ask not to be disturbed, or may have to finish first.
 	TurnSensitive
 	// TurnHostsRefit is for a node that runs refit's own worker or Temporal.
 	TurnHostsRefit
@@ -65,6 +65,8 @@ type Machine struct {
 	Tainted         bool // carries refit's soft taint
 	Done            bool // passed every gate in this run
 
+	// RunsReplicas means that a pod of some workload is ready on it.
+	RunsReplicas bool
 	// Disrupts counts the pods that a drain would evict, by the disruption budget that covers them.
 	Disrupts map[string]int
 

@@ -45,7 +45,9 @@ func (p Policy) With(o Overrides) Policy {
 	override(&p.Drain.DeleteEmptyDirData, o.DeleteEmptyDirData)
 	override(&p.Drain.GracePeriod, o.GracePeriod)
 	override(&p.Drain.IgnoreDaemonSets, o.IgnoreDaemonSets)
-	override(&p.Drain.Handoff, o.Handoff)
+	if o.Handoff != nil {
+		p.Drain.Handoff = handoffOf(*o.Handoff)
+	}
 	override(&p.ReadyTimeout, o.ReadyTimeout)
 	override(&p.ValidationTimeout, o.ValidationTimeout)
 	override(&p.PostDrainDelay, o.PostDrainDelay)

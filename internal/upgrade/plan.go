@@ -30,6 +30,35 @@ type Plan struct {
 	// Irreversible names the step that cannot be undone, if there is one.
 	Irreversible string    `json:"irreversible,omitempty"`
 	Findings     []Finding `json:"findings"`
+	Forecast
+}
+
+// maxInterruptions keeps a plan within one of Temporal's payloads.
+const maxInterruptions = 1000
+
+// Forecast is how the roll is expected to go.
+type Forecast struct {
+	// Order names the machines that refit rolls itself, as they would go if nothing changed meanwhile.
+	Order []string `json:"order,omitzero"`
+	// PodsMoved counts evictions.
+	PodsMoved     int            `json:"podsMoved,omitempty"`
+	Interruptions []Interruption `json:"interruptions,omitzero"`
+	// MoreInterruptions counts those that were cut from a long list.
+	MoreInterruptions int `json:"moreInterruptions,omitempty"`
+	// NodesTake is how long they should take in all, if the cluster's last run says how long one does.
+	NodesTake Duration `json:"nodesTake,omitempty"`
+}
+
+// Interruption is a workload that will have no ready pod for a while.
+type Interruption struct {
+	Object string `json:"object"`
+	Reason string `json:"reason"`
+}
+
+// NewForecast cuts a long list of interruptions.
+func NewForecast(order []string, podsMoved int, interruptions []Interruption) Forecast {
+	shown := min(len(interruptions), maxInterruptions)
+	return Forecast{Order: append([]string{}, order...), PodsMoved: podsMoved, Interruptions: interruptions[:shown], MoreInterruptions: len(interruptions) - shown}
 }
 
 // PoolPlan is the work in one pool, for one role.
@@ -89,6 +118,20 @@ func (p Plan) Window() int {
 		}
 	}
 	return min(min(p.MaxUnavailable, inPools)+p.MaxSurge, MaxWindow)
+}
+
+// Rounds is how many nodes' times the roll lasts: a canary of each pool and all but workers go alone, and the rest by the window.
+func (p Plan) Rounds() int {
+	alone := 0
+	for _, pool := range p.Pools {
+		if pool.Role == Worker {
+			alone += min(1, pool.NeedUpdate)
+		} else {
+			alone += pool.NeedUpdate
+		}
+	}
+	window := max(1, p.Window())
+	return alone + (p.NodesToUpdate()-alone+window-1)/window
 }
 
 // PoolsToUpdate names the pools that have machines of the role to update.

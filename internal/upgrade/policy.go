@@ -66,6 +66,9 @@ type PoolPolicy struct {
 	MaxSurge       *Amount `json:"maxSurge,omitempty" yaml:"maxSurge"`
 }
 
+// DefaultDrainTimeout counts from a drain's latest progress. Any other timeout counts from its start.
+const DefaultDrainTimeout = Duration(15 * time.Minute)
+
 // DrainPolicy is how pods leave a node.
 type DrainPolicy struct {
 	Timeout Duration `json:"timeout" yaml:"timeout"`
@@ -78,8 +81,8 @@ type DrainPolicy struct {
 	IgnoreDaemonSets   bool `json:"ignoreDaemonSets" yaml:"ignoreDaemonSets"`
 	// ScratchVolumes are NAMESPACE/VOLUME patterns of emptyDirs whose contents may be lost.
 	ScratchVolumes Patterns `json:"scratchVolumes,omitempty" yaml:"scratchVolumes"`
-	// Handoff starts a single-replica Deployment's new pod elsewhere before the old one goes.
-	Handoff  bool       `json:"handoff,omitempty" yaml:"handoff"`
+	// Handoff starts a Deployment's new pod elsewhere before its last ready one goes.
+	Handoff  Handoff    `json:"handoff,omitempty" yaml:"handoff"`
 	WaitFor  WaitFor    `json:"waitFor" yaml:"waitFor"`
 	Escalate Escalation `json:"escalate,omitzero" yaml:"escalate"`
 }
@@ -110,7 +113,8 @@ func DefaultPolicy() Policy {
 	return Policy{
 		MaxUnavailable: Amount{Value: 10, Percent: true},
 		Drain: DrainPolicy{
-			Timeout:          Duration(15 * time.Minute),
+			Timeout:          DefaultDrainTimeout,
+			Handoff:          HandoffAuto,
 			GracePeriod:      -1,
 			IgnoreDaemonSets: true,
 			WaitFor:          WaitFor{Timeout: Duration(time.Hour)},

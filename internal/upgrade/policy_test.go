@@ -31,7 +31,7 @@ func TestEveryOverrideChangesItsOwnSettingAndNoOther(t *testing.T) {
 		"deleteEmptyDirData":   {`true`, func(p *upgrade.Policy) { p.Drain.DeleteEmptyDirData = true }},
 		"gracePeriod":          {`0`, func(p *upgrade.Policy) { p.Drain.GracePeriod = 0 }},
 		"ignoreDaemonSets":     {`false`, func(p *upgrade.Policy) { p.Drain.IgnoreDaemonSets = false }},
-		"handoff":              {`true`, func(p *upgrade.Policy) { p.Drain.Handoff = true }},
+		"handoff":              {`true`, func(p *upgrade.Policy) { p.Drain.Handoff = upgrade.HandoffRequired }},
 		"readyTimeout":         {`"1s"`, func(p *upgrade.Policy) { p.ReadyTimeout = second }},
 		"validationTimeout":    {`"1s"`, func(p *upgrade.Policy) { p.ValidationTimeout = second }},
 		"postDrainDelay":       {`"1s"`, func(p *upgrade.Policy) { p.PostDrainDelay = second }},

@@ -58,6 +58,8 @@ type Status struct {
 	Findings []Finding `json:"findings,omitempty"`
 	// Warnings are what the run could not test, or went on without.
 	Warnings []string `json:"warnings,omitempty"`
+	// Availability is that of the workloads whose pods refit has moved.
+	Availability Dips `json:"availability,omitempty"`
 	// EtcdSnapshots lead back from this upgrade, oldest first.
 	EtcdSnapshots []EtcdSnapshot `json:"etcdSnapshots,omitempty"`
 
@@ -158,6 +160,7 @@ type NodeResult struct {
 	Notes         []string `json:"notes,omitempty"`
 	Warnings      []string `json:"warnings,omitempty"`
 	Steps         Timings  `json:"steps,omitempty"`
+	Dips          Dips     `json:"availability,omitempty"`
 	DrainTimedOut bool     `json:"drainTimedOut,omitempty"`
 }
 
@@ -193,4 +196,6 @@ type Restored struct {
 	// MoreBroken counts the nodes that were cut from a long list.
 	MoreBroken int      `json:"moreBroken,omitempty"`
 	Holds      []string `json:"holds,omitempty"`
+	// Dips are those that no node has reported.
+	Dips Dips `json:"availability,omitempty"`
 }

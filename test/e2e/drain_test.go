@@ -12,7 +12,7 @@ import (
 
 func TestANodeThatCannotDrainGoesLastIsTriedAgainAndThenFailsTheRunUntouched(t *testing.T) {
 	r := rig.New(t, 2)
-	web := sandbox.Deployment("web", 1)
+	web := sandbox.Singleton("web")
 	sandbox.PreferNode(&web.Spec.Template.Spec, "w1")
 	r.Run(web, sandbox.BudgetMinAvailable("web", "1"))
 	r.Start(rig.Config{})
@@ -33,7 +33,7 @@ func TestAHandoffIsUndoneByACancelAndLeavesNoGapWhenItIsRunAgain(t *testing.T) {
 	sandbox.PreferNode(&web.Spec.Template.Spec, "w1")
 	r.Run(web, sandbox.BudgetMinAvailable("web", "1"))
 	r.Must(r.Kubelet("w2").KeepPodsUnready(t.Context(), "web"))
-	r.Start(rig.Config{Policy: "drain: {handoff: true}"})
+	r.Start(rig.Config{})
 
 	run := r.Upgrade()
 	r.AwaitOutput(run, "w1: waiting for the replacement of pod default/web-")

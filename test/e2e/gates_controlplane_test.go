@@ -84,5 +84,7 @@ func TestNoPodIsEvictedWhileTheControllerManagerIsNotAtWork(t *testing.T) {
 	assert.Zero(t, r.Record().PodsRemoved["default/web"])
 	thaw()
 	run.Exits(0)
-	r.KeptPromises(1)
+	// Not the budget: a controller manager that wakes after the node grace period takes every node for silent, for a moment.
+	assert.Empty(t, r.Record().UnsafeUpdates())
+	r.LeftNothing()
 }

@@ -18,11 +18,11 @@ func TestTheShippedRolesGrantWhatThePreCheckAsksForAndNoMore(t *testing.T) {
 	for _, run := range []upgrade.Run{
 		{},
 		{Provider: upgrade.Provider{Replaces: true}},
-		policy(upgrade.DrainPolicy{Handoff: true}),
+		policy(upgrade.DrainPolicy{Handoff: upgrade.HandoffRequired}),
 		policy(upgrade.DrainPolicy{Escalate: upgrade.Escalation{DeletePodsAfter: 1, StripFinalizersAfter: 1}}),
 	} {
 		var asked, granted []string
-		for _, p := range append(kube.Permissions(run), kube.SmokeTestPermissions()...) {
+		for _, p := range slices.Concat(kube.Permissions(run), kube.SmokeTestPermissions(), kube.DrainPermissions()) {
 			rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
 			if p.Name != "" {
 				rule.ResourceNames = []string{p.Name}
@@ -37,7 +37,7 @@ func TestTheShippedRolesGrantWhatThePreCheckAsksForAndNoMore(t *testing.T) {
 				granted = append(granted, grants(role.Namespace, role.Rules...)...)
 			}
 		}
-		assert.ElementsMatch(t, asked, granted)
+		assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(asked))), granted)
 	}
 }
 

@@ -59,7 +59,8 @@ func TestACanaryOnWhichNoServiceAnswersStaysCordoned(t *testing.T) {
 }
 
 func TestTheRolesOfTheLastReleaseStillDoAndThePlanSaysWhatTheyCost(t *testing.T) {
-	r := rig.New(t, 1)
+	r := rig.New(t, 2)
+	r.Run(sandbox.Deployment("web", 1))
 	roles, err := os.ReadFile("testdata/rbac-before-the-smoke-test.yaml")
 	r.Must(err)
 	r.Run(rig.Objects(t, string(roles))...)
@@ -71,8 +72,11 @@ func TestTheRolesOfTheLastReleaseStillDoAndThePlanSaysWhatTheyCost(t *testing.T)
 	})
 	r.Start(rig.Config{Kubeconfig: r.UserKubeconfig})
 
-	assert.Contains(t, r.Upgrade().Exits(0), "smoke-test: that pods start and Services answer may go untested")
-	assert.Regexp(t, "not tested on w1: the cluster refuses refit's pod: .*forbidden", r.Status().Warnings)
+	output := r.Upgrade().Exits(0)
+	assert.Contains(t, output, "smoke-test: that pods start and Services answer may go untested")
+	assert.Contains(t, output, "rbac: the worker is not allowed to patch pods, so no Deployment gets a handoff")
+	assert.Regexp(t, "interrupted deployment/default/web, which had no handoff: .*forbidden", output)
+	assert.Regexp(t, "not tested on w1.*: the cluster refuses refit's pod: .*forbidden", r.Status().Warnings)
 	r.KeptPromises(1)
 }
 

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/test/rig"
 	"github.com/refit-project/refit/test/sandbox"
@@ -50,21 +48,13 @@ func TestWithNoBudgetTheNextDrainWaitsForDisplacedPods(t *testing.T) {
 func TestARunStopsWhenAWebhookKeepsReplacementsFromBeingCreated(t *testing.T) {
 	r := rig.New(t, 2)
 	r.Run(singleOn("w1", "web"), singleOn("w2", "other"))
-	r.Run(&admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "policy"},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name:         "policy.example.com",
-			ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: metav1.NamespaceDefault, Name: "down"}},
-			SideEffects:  new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-		}},
-	})
+	r.Run(sandbox.Webhook("down", "", "pods"))
 	r.Start(rig.Config{})
 
-	output := r.Upgrade("--validation-timeout", "2s").Exits(1)
+	assert.Contains(t, r.Upgrade().Exits(3), "webhook down.example.com does not answer")
+	assert.Empty(t, r.Record().Cordoned)
+
+	output := r.Upgrade("--skip-check", "webhooks", "--validation-timeout", "2s").Exits(1)
 	assert.Contains(t, output, "deployment/default/web to recover (0 of 1 ready; its controller has not created the missing pods)")
 	assert.Equal(t, []string{"w1"}, r.Record().Cordoned)
 	assert.Equal(t, 1, r.Record().LowestReady["default/other"])

@@ -16,9 +16,16 @@ import (
 	"github.com/refit-project/refit/test/sandbox"
 )
 
-// singleOn builds a Deployment of one pod that starts on the node.
+// singleOn builds a Deployment of one pod that starts on the node, and gets no handoff.
 func singleOn(node, name string) *appsv1.Deployment {
-	deployment := sandbox.Deployment(name, 1)
+	deployment := sandbox.Singleton(name)
+	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
+	return deployment
+}
+
+// rollingOn builds a Deployment whose pods all start on the node.
+func rollingOn(node, name string, replicas int32) *appsv1.Deployment {
+	deployment := sandbox.Deployment(name, replicas)
 	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
 	return deployment
 }
@@ -111,7 +118,7 @@ func TestOnlyTheWorkersConfigCanEscalate(t *testing.T) {
 
 func TestAHandoffThatTimesOutIsUndone(t *testing.T) {
 	r := rig.New(t, 2)
-	r.Run(singleOn("w1", "web"))
+	r.Run(rollingOn("w1", "web", 1))
 	r.Must(r.Kubelet("w2").KeepPodsUnready(t.Context(), "web"))
 	r.Start(rig.Config{Policy: "drain: {handoff: true}"})
 

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	webPort = "30080"
+	webPort, singlePort = "30080", "30081"
 	// mostTurns bounds each of the observer's loops, at well over an hour.
 	mostTurns = 20000
 	// election is how long a running etcd member may be unhealthy before it counts as down. When the leader's host
@@ -32,6 +32,7 @@ const (
 // Observer watches a cluster as its users would, and knows nothing of refit.
 type Observer struct {
 	cluster *Cluster
+	loops   sync.WaitGroup
 	mu      sync.Mutex
 	record  Record
 }
@@ -39,21 +40,14 @@ type Observer struct {
 // Observe deploys the app web, waits until its Service answers through every host, and watches until the test ends.
 func (c *Cluster) Observe() *Observer {
 	c.t.Helper()
-	c.Apply(render("files/web.yaml", map[string]any{"Registry": Registry, "Port": webPort}))
-	c.MustKubectl("--namespace=default", "rollout", "status", "deployment/web")
 	ctx := c.t.Context()
-	// Each request has a connection of its own, so that the Service picks a pod each time.
-	web := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	for _, h := range c.Hosts {
-		require.NoError(c.t, await(ctx, "the Service on "+h.Name, patience, func() error { return get(ctx, web, webURL(h)) }))
-	}
-
 	o := &Observer{cluster: c}
-	var loops sync.WaitGroup
+	loops := &o.loops
 	c.t.Cleanup(func() {
 		loops.Wait()
 		c.t.Logf("the observer saw:\n%s", o.Record())
 	})
+	o.serve("web", webPort)
 	etcd, apiServer := c.etcdClient(), c.apiServerClient()
 	for _, h := range c.ControlPlanes {
 		loops.Go(func() { o.probe(ctx, Server{h.Name, Etcd}, etcd, "https://"+net.JoinHostPort(h.IP, "2379")+"/health") })
@@ -61,11 +55,24 @@ func (c *Cluster) Observe() *Observer {
 			o.probe(ctx, Server{h.Name, APIServer}, apiServer, "https://"+net.JoinHostPort(h.IP, apiPort)+"/readyz")
 		})
 	}
-	for _, h := range c.Hosts {
-		loops.Go(func() { o.request(ctx, web, h) })
-	}
 	loops.Go(func() { o.watchCordons(ctx) })
 	return o
+}
+
+// AddSingleReplica deploys an app of one pod and no budget, whose requests count like web's.
+func (o *Observer) AddSingleReplica() { o.serve("single", singlePort) }
+
+func (o *Observer) serve(app, port string) {
+	c, ctx := o.cluster, o.cluster.t.Context()
+	c.Apply(render("files/"+app+".yaml", map[string]any{"Registry": Registry, "Port": port}))
+	c.MustKubectl("--namespace=default", "rollout", "status", "deployment/"+app)
+	// Each request has a connection of its own, so that the Service picks a pod each time.
+	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	for _, h := range c.Hosts {
+		url := "http://" + net.JoinHostPort(h.IP, port) + "/"
+		require.NoError(c.t, await(ctx, "the Service on "+h.Name, patience, func() error { return get(ctx, client, url) }))
+		o.loops.Go(func() { o.request(ctx, client, h, url) })
+	}
 }
 
 // Record returns what has been seen so far.
@@ -93,15 +100,13 @@ func (o *Observer) repeat(ctx context.Context, turn func()) {
 	o.cluster.t.Error("the observer has stopped, because the test took too long")
 }
 
-func webURL(h *Host) string { return "http://" + net.JoinHostPort(h.IP, webPort) + "/" }
-
 // request calls the Service through one host's node port. As a load balancer would, it leaves out a host that reboots
 // until that has answered again.
-func (o *Observer) request(ctx context.Context, client *http.Client, h *Host) {
+func (o *Observer) request(ctx context.Context, client *http.Client, h *Host, url string) {
 	answeredInBoot := h.boots.Load()
 	o.repeat(ctx, func() {
 		at, boot := time.Now(), h.boots.Load()
-		err := get(ctx, client, webURL(h))
+		err := get(ctx, client, url)
 		if err == nil {
 			answeredInBoot = boot
 		}

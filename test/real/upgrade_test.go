@@ -20,6 +20,7 @@ import (
 
 func TestOneControlPlaneAndTwoWorkers(t *testing.T) {
 	w := newWorld(t, 1, 2)
+	w.observer.AddSingleReplica()
 	w.start(config{})
 
 	run := w.Refit("upgrade", "--to", "1.34", "--yes")

@@ -24,7 +24,6 @@ func Roles(t testing.TB, run upgrade.Run) (objects []sandbox.Object) {
 	drain := run.Policy.Drain
 	for file, needed := range map[string]bool{
 		"rbac.yaml":              true,
-		"rbac-patch-pods.yaml":   drain.Handoff || drain.Escalate.StripFinalizersAfter > 0,
 		"rbac-delete-pods.yaml":  drain.Escalate.DeletePodsAfter > 0,
 		"rbac-delete-nodes.yaml": run.Provider.Replaces,
 	} {

@@ -59,9 +59,15 @@ func execWithin(t testing.TB, limit time.Duration, env []string, program string,
 // Exits waits for the command, checks its exit code, and returns its output.
 func (c *Command) Exits(code int) string {
 	c.t.Helper()
-	<-c.exited
-	require.Equal(c.t, code, c.cmd.ProcessState.ExitCode(), "the exit code of %v, which wrote:\n%s", c.cmd.Args[1:], c.Output())
+	exited := c.ExitCode()
+	require.Equal(c.t, code, exited, "the exit code of %v, which wrote:\n%s", c.cmd.Args[1:], c.Output())
 	return c.Output()
+}
+
+// ExitCode waits for the command.
+func (c *Command) ExitCode() int {
+	<-c.exited
+	return c.cmd.ProcessState.ExitCode()
 }
 
 // Output is what the command has written so far, to stdout and stderr.

@@ -59,8 +59,18 @@ func TestAccessNamesWhatTheWorkerMayNotDo(t *testing.T) {
 			assert.False(c, plan.Blocked())
 		})
 	})
-	t.Run("the listed permissions are enough to plan", func(t *testing.T) {
+	t.Run("each protection that the role cannot give is a warning", func(t *testing.T) {
 		r.grant(t, "evict", evict)
+		r.deploy(t, sandbox.Deployment("single", 1))
+		expect(t, newRun(), func(c *assert.CollectT, plan upgrade.Plan) {
+			assert.Equal(c, []string{"warning resource/jobs", "warning resource/pods"}, found(plan, upgrade.CheckRBAC))
+			assert.Contains(c, said(plan, upgrade.CheckUnprotected), "gets no handoff: the worker is not allowed to patch pods")
+		})
+	})
+	t.Run("the listed permissions are enough to plan", func(t *testing.T) {
+		for _, p := range kube.DrainPermissions() {
+			r.grant(t, p.Resource, rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs})
+		}
 		expect(t, newRun(), func(c *assert.CollectT, plan upgrade.Plan) { assert.Empty(c, plan.Findings) })
 	})
 	t.Run("escalation needs more", func(t *testing.T) {

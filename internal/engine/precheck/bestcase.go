@@ -76,7 +76,7 @@ func (v *view) fullStrength(pods []*corev1.Pod) (total int, partial bool) {
 		if count < len(v.members[workload]) {
 			partial = true
 		} else if spec, known := v.specs[workload]; known {
-			count = spec.replicas
+			count = spec.Replicas
 		}
 		total += count
 	}

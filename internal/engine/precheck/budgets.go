@@ -33,19 +33,22 @@ func (v *view) judgeBudget(budget *policyv1.PodDisruptionBudget) []upgrade.Findi
 	}
 
 	// A handoff adds one healthy pod before it evicts one.
-	handoffHelps := best.spare == 0 && !slices.ContainsFunc(held, func(pod *corev1.Pod) bool { return !v.canHandOff(pod) })
+	handoffHelps := best.spare == 0 && v.canHandOffAll(held)
 	name := budget.Namespace + "/" + budget.Name
 	switch operator := operatorOf(budget, held[0]); {
-	case handoffHelps && v.run.Policy.Drain.Handoff:
+	case handoffHelps:
 		return nil
-	case operator != "":
+	case operator != nil && best.spare <= 0 && operator.hasNoStandby(held[0], v.index):
+		best.why += fmt.Sprintf(", and %s has no other instance to fail over to", operator.name)
+		best.advice = "add an instance, or have the operator drop the budget for the length of the upgrade"
+	case operator != nil:
 		return []upgrade.Finding{upgrade.CheckBudgetExhausted.Warn(
-			fmt.Sprintf("%s holds disruption budgets shut, and normally opens them or moves the pods itself during a drain", operator),
+			fmt.Sprintf("%s holds disruption budgets shut, and normally opens them or moves the pods itself during a drain", operator.name),
 			"check that it is healthy, and has another instance to fail over to; otherwise the drain times out", budgetObject(budget))}
 	case best.spare > 0:
 		return []upgrade.Finding{v.exhausted(budget, held)}
-	case handoffHelps:
-		best.advice += ", or turn on drain.handoff"
+	case best.spare == 0 && len(held) == 1 && v.specs[kube.WorkloadOf(held[0])].Deployment != nil && v.whyNoHandoff(held[0]) != "":
+		best.why += "; it gets no handoff: " + v.whyNoHandoff(held[0])
 	}
 	return []upgrade.Finding{v.budgetBlocker(upgrade.CheckBudgetImpossible,
 		fmt.Sprintf("disruption budget %s can never allow the eviction of %s: %s", name, podNames(held), best.why), best.advice, budgetObject(budget))}

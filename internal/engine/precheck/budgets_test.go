@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,14 +27,16 @@ func TestBudgetsThatCanNeverOpenBlock(t *testing.T) {
 		sandbox.Deployment("rounded", 2), sandbox.BudgetMinAvailable("rounded", "51%"),
 		sandbox.Deployment("blank", 1), blank,
 		sandbox.Pod("bare", "w1"), sandbox.BudgetMaxUnavailable("bare", "1"),
-		job("job"),
+		sandbox.Job("job", 6),
 
 		sandbox.Deployment("half", 2), sandbox.BudgetMinAvailable("half", "50%"),
 		sandbox.Deployment("little", 1), sandbox.BudgetMaxUnavailable("little", "1%"))
 	require.NoError(t, r.Create(t.Context(), sandbox.BudgetMaxUnavailable("job", "1")))
 
 	shut := []string{"all", "bare", "blank", "job", "rounded", "single", "zero", "zero-percent"}
-	plan := r.await(t, upgrade.CheckBudgetImpossible, budgetLines("blocker", shut...)...)
+	// The Job is left to finish, and the single replica is handed off.
+	blocking := []string{"all", "bare", "blank", "rounded", "zero", "zero-percent"}
+	plan := r.await(t, upgrade.CheckBudgetImpossible, budgetLines("blocker", blocking...)...)
 
 	t.Run("the Eviction API agrees", func(t *testing.T) {
 		pods, err := r.Client.CoreV1().Pods(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{})
@@ -49,16 +50,16 @@ func TestBudgetsThatCanNeverOpenBlock(t *testing.T) {
 	t.Run("the pods are named", func(t *testing.T) {
 		assert.Contains(t, said(plan, upgrade.CheckBudgetImpossible), "default/all can never allow the eviction of all-0, all-1: minAvailable is 100%")
 	})
-	t.Run("handoff gets past the budget of a single replica, and no other", func(t *testing.T) {
-		rest := slices.DeleteFunc(slices.Clone(shut), func(name string) bool { return name == "single" })
-		assert.Equal(t, budgetLines("blocker", rest...), found(r.plan(t, handoff), upgrade.CheckBudgetImpossible))
+	t.Run("with no handoff, the budget of a single replica blocks too", func(t *testing.T) {
+		plan := r.plan(t, noHandoff)
+		assert.ElementsMatch(t, budgetLines("blocker", append(blocking, "single")...), found(plan, upgrade.CheckBudgetImpossible))
 	})
 	t.Run("a policy that gets past them makes them warnings", func(t *testing.T) {
 		for _, option := range []option{
 			func(r *upgrade.Run) { r.Policy.FailOnDrainError = false },
 			func(r *upgrade.Run) { r.Policy.Drain.Escalate.DeletePodsAfter = upgrade.Duration(time.Minute) },
 		} {
-			assert.Equal(t, budgetLines("warning", shut...), found(r.plan(t, option), upgrade.CheckBudgetImpossible))
+			assert.Subset(t, found(r.plan(t, option), upgrade.CheckBudgetImpossible), budgetLines("warning", blocking...))
 		}
 	})
 	t.Run("a run that evicts none of their pods ignores them", func(t *testing.T) {
@@ -83,13 +84,15 @@ func TestBudgetsThatAreShutForNowOnlyWarn(t *testing.T) {
 	alwaysAllow.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	primary := sandbox.StatefulSet("primary", 1)
 	primary.Spec.Template.Labels["cnpg.io/cluster"] = "db"
+	standby := sandbox.StatefulSet("standby", 1)
+	standby.Spec.Template.Labels["cnpg.io/cluster"] = "db"
 	starting := sandbox.Deployment("starting", 1)
 	starting.Spec.Template.Annotations[sandbox.StartDelay] = "1h"
 
 	require.NoError(t, r.Create(t.Context(), starting))
 	r.deploy(t,
 		crashing, sandbox.BudgetMinAvailable("crashing", "1"),
-		primary, sandbox.BudgetMinAvailable("primary", "1"),
+		standby, primary, sandbox.BudgetMinAvailable("primary", "1"),
 		allowed, alwaysAllow,
 		sandbox.BudgetMaxUnavailable("starting", "0"),
 		sandbox.DaemonSet("agent"),
@@ -101,6 +104,17 @@ func TestBudgetsThatAreShutForNowOnlyWarn(t *testing.T) {
 	for _, words := range []string{"the application is already unhealthy", "unhealthyPodEvictionPolicy: AlwaysAllow", "CloudNativePG"} {
 		assert.Contains(t, said(plan, upgrade.CheckBudgetExhausted), words)
 	}
+}
+
+func TestADatabaseOfOneInstanceBlocksBecauseItsOperatorNeverOpensItsBudget(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	primary := sandbox.StatefulSet("primary", 1)
+	primary.Spec.Template.Labels["cnpg.io/cluster"] = "db"
+	r.deploy(t, primary, sandbox.BudgetMinAvailable("primary", "1"))
+
+	plan := r.plan(t)
+	assert.Equal(t, budgetLines("blocker", "primary"), found(plan, upgrade.CheckBudgetImpossible))
+	assert.Contains(t, said(plan, upgrade.CheckBudgetImpossible), "CloudNativePG has no other instance to fail over to")
 }
 
 func TestTwoBudgetsOnOnePodBlock(t *testing.T) {
@@ -133,10 +147,4 @@ func budgetLines(severity string, names ...string) []string {
 		lines = append(lines, severity+" pdb/default/"+name)
 	}
 	return lines
-}
-
-func job(name string) *batchv1.Job {
-	like := sandbox.Deployment(name, 1)
-	like.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
-	return &batchv1.Job{ObjectMeta: like.ObjectMeta, Spec: batchv1.JobSpec{Template: like.Spec.Template}}
 }

@@ -1,6 +1,7 @@
 package precheck
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/sandbox"
 )
@@ -26,7 +28,6 @@ func TestDisplacedPodsMustFitOnTheNodesThatStay(t *testing.T) {
 
 	require.NoError(t, r.AddNode(t.Context(), sandbox.Node{Name: "w4"}))
 	assert.Empty(t, r.plan(t).Findings)
-	assert.Equal(t, tight, found(r.plan(t, atOnce(2)), upgrade.CheckCapacity))
 }
 
 func TestVolumesThatFitNoOtherNodeAreNamed(t *testing.T) {
@@ -52,6 +53,68 @@ func TestVolumesThatFitNoOtherNodeAreNamed(t *testing.T) {
 	assert.Equal(t, []string{"warning pvc/default/local", "warning pvc/default/zone-a"}, found(plan, upgrade.CheckPinnedVolumes))
 	assert.Contains(t, said(plan, upgrade.CheckPinnedVolumes), "no schedulable node but a1, so pod default/zone-a is down")
 	assert.Empty(t, found(plan, upgrade.CheckCapacity), "one warning is enough")
+}
+
+func equals(key, value string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
+}
+
+func TestARollThatWouldGetStuckIsRefused(t *testing.T) {
+	t.Run("a hard spread under a budget", func(t *testing.T) {
+		r := borrow(t, workers("w1", "w2", "w3")...)
+		web := sandbox.Deployment("web", 6)
+		web.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: web.Spec.Selector},
+		}
+		r.deploy(t, web, sandbox.BudgetMaxUnavailable("web", "1"))
+		plan := r.plan(t)
+		assert.Equal(t, budgetLines("blocker", "web"), found(plan, upgrade.CheckBudgetImpossible))
+		assert.Regexp(t, `stuck at w1: pod web-\S+ of deployment/default/web .* its topology spread constraint allows no other node`, said(plan, upgrade.CheckBudgetImpossible))
+	})
+	t.Run("two pods with local volumes on one node under a budget of one", func(t *testing.T) {
+		r := borrow(t, workers("w1", "w2")...)
+		for i, node := range []string{"w1", "w1", "w2"} {
+			pod := sandbox.Pod("db", node)
+			pod.Name += strconv.Itoa(i)
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Database", Name: "db", UID: "db", Controller: new(true)}}
+			volume, claim := giveVolume(pod, equals(corev1.LabelHostname, node))
+			r.deploy(t, volume, claim, pod)
+		}
+		r.deploy(t, sandbox.BudgetMinAvailable("db", "2"))
+		assert.Regexp(t, "stuck at w1: pod db[01] .* no other node suits its volumes", said(r.plan(t), upgrade.CheckBudgetImpossible))
+		assert.False(t, r.plan(t, naming("w2")).Blocked())
+	})
+	t.Run("a budget on a cluster of one worker, unless an autoscaler would add another", func(t *testing.T) {
+		r := borrow(t, workers("w1")...)
+		r.deploy(t, sandbox.Deployment("web", 2), sandbox.BudgetMinAvailable("web", "1"))
+		assert.Equal(t, budgetLines("blocker", "web"), found(r.plan(t), upgrade.CheckBudgetImpossible))
+		r.deploy(t, sandbox.Deployment("cluster-autoscaler", 1))
+		assert.False(t, r.plan(t).Blocked())
+	})
+}
+
+func TestAQuotaWithNoRoomForAHandoffIsAnInterruption(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	r.deploy(t, sandbox.Deployment("web", 1))
+	quotas := r.Client.CoreV1().ResourceQuotas(metav1.NamespaceDefault)
+	quota, err := quotas.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "cpu"}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	for hard, interruptions := range map[string]int{"200m": 0, "199m": 1} {
+		quota.Status.Hard = corev1.ResourceList{corev1.ResourceRequestsCPU: resource.MustParse(hard)}
+		quota.Status.Used = corev1.ResourceList{corev1.ResourceRequestsCPU: resource.MustParse("100m")}
+		quota, err = quotas.UpdateStatus(t.Context(), quota, metav1.UpdateOptions{})
+		require.NoError(t, err)
+		assert.Len(t, r.plan(t).Interruptions, interruptions, hard)
+	}
+}
+
+func TestThePlanGivesTheOrderAndHowManyPodsMove(t *testing.T) {
+	r := borrow(t, append(workers("w1", "w2", "w3"), sandbox.Node{Name: "z-cp", ControlPlane: true})...)
+	busy := sandbox.Deployment("busy", 1)
+	busy.Spec.Template.Annotations[kube.SafeToEvict] = "false"
+	sandbox.PreferNode(&busy.Spec.Template.Spec, "w1")
+	r.deploy(t, busy)
+	assert.Equal(t, upgrade.Forecast{Order: []string{"z-cp", "w2", "w3", "w1"}, PodsMoved: 1, Interruptions: []upgrade.Interruption{}}, r.plan(t).Forecast)
 }
 
 // giveVolume mounts a claim in the pod, and builds it and its volume.

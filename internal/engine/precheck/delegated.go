@@ -33,7 +33,7 @@ func perNodeOptions(run upgrade.Run) (names []string) {
 		{"--interactive", run.Interactive},
 		{"topologyKey", policy.TopologyKey != ""},
 		{"drain.cordonOnly", drain.CordonOnly},
-		{"drain.handoff", drain.Handoff},
+		{"drain.handoff", drain.Handoff == upgrade.HandoffRequired},
 		{"drain.waitFor", len(drain.WaitFor.Selectors) > 0},
 		{"failOnDrainError: false", !policy.FailOnDrainError},
 		{"postDrainDelay", policy.PostDrainDelay > 0},

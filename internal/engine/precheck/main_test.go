@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -57,7 +56,8 @@ func waiving(check upgrade.Check, reason string, objects ...upgrade.Pattern) opt
 
 func workersOnly(r *upgrade.Run) { r.Filter.Roles = []upgrade.Role{upgrade.Worker} }
 func cordonOnly(r *upgrade.Run)  { r.Policy.Drain.CordonOnly = true }
-func handoff(r *upgrade.Run)     { r.Policy.Drain.Handoff = true }
+func handoff(r *upgrade.Run)     { r.Policy.Drain.Handoff = upgrade.HandoffRequired }
+func noHandoff(r *upgrade.Run)   { r.Policy.Drain.Handoff = upgrade.HandoffOff }
 func withControlPlaneProvider(r *upgrade.Run) {
 	r.Provider.ControlPlaneTimeout = upgrade.Duration(time.Minute)
 }
@@ -179,8 +179,4 @@ func said(plan upgrade.Plan, check upgrade.Check) string {
 		}
 	}
 	return text.String()
-}
-
-func pin(spec *corev1.PodSpec, node string) {
-	spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 }

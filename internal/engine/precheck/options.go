@@ -1,7 +1,10 @@
 package precheck
 
 import (
-	"slices"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -20,7 +23,7 @@ func bypassesBudgets(v *view) []upgrade.Finding {
 func endlessWaits(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, pod := range v.affected {
-		if v.rules.WaitsFor(pod) && kube.LongRunning(pod) {
+		if v.rules.Selects(pod) && kube.LongRunning(pod) {
 			findings = append(findings, upgrade.CheckUndrainable.Warn(
 				"drain.waitFor selects pods that never finish by themselves, so their nodes cannot drain until someone removes them",
 				"narrow the selectors to pods that finish, such as those of Jobs", podObject(pod)))
@@ -29,36 +32,23 @@ func endlessWaits(v *view) []upgrade.Finding {
 	return findings
 }
 
-func hopelessHandoffs(v *view) []upgrade.Finding {
+// shortTimeout only warns, since most pods stop long before their grace period is over.
+func shortTimeout(v *view) []upgrade.Finding {
+	policy := v.run.Policy.Drain
+	if policy.Timeout == upgrade.DefaultDrainTimeout {
+		return nil
+	}
 	var findings []upgrade.Finding
-	for _, pod := range v.displaced {
-		if v.run.Policy.Drain.Handoff && v.canHandOff(pod) && !elsewhere(v.homesOf(pod), pod) && !v.surges(pod.Spec.NodeName) {
-			findings = append(findings, v.budgetBlocker(upgrade.CheckUndrainable,
-				"pods would be handed off, and no other node suits their replacements",
-				"add a node that suits them, or turn drain.handoff off", podObject(pod)))
+	for _, pod := range v.affected {
+		seconds := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)
+		if policy.GracePeriod >= 0 {
+			seconds = int64(policy.GracePeriod)
+		}
+		if grace := upgrade.Duration(time.Duration(seconds) * time.Second); v.evicts(pod) && grace > policy.Timeout {
+			findings = append(findings, upgrade.CheckUndrainable.Warn(
+				fmt.Sprintf("pods have a grace period of %s, and the drain timeout of %s gives their node up before that", grace, policy.Timeout),
+				"raise the drain timeout, or leave it unset so that every pod gets its time", podObject(pod)))
 		}
 	}
 	return findings
-}
-
-// surges reports whether a node like this one will have joined before it is drained.
-func (v *view) surges(node string) bool {
-	return slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool {
-		extra := m.ID != "" && v.limits.PoolSurges[m.Pool] > 0 || v.getsSpares(m)
-		return m.Name == node && m.Role == upgrade.Worker && extra
-	})
-}
-
-// getsSpares takes the spare workers to come from the provider that replaces machines, if there is one.
-func (v *view) getsSpares(m upgrade.Machine) bool {
-	return v.run.Policy.SpareWorkers > 0 && (m.ID != "" || m.Delegated && !v.run.Provider.Replaces)
-}
-
-// goTogether reports whether the window is wide enough to take all of these nodes at once.
-func (v *view) goTogether(nodes []string) bool {
-	width := v.windowSize()
-	if !v.run.Interactive {
-		width += v.limits.Surge
-	}
-	return len(nodes) <= max(1, width) && !slices.ContainsFunc(nodes, func(node string) bool { return !v.isPending[node] })
 }

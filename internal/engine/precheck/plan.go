@@ -45,6 +45,7 @@ var clusterChecks = []check{
 	fragileWebhooks,
 	doNotDisturb,
 	selfHosted,
+	unrecoveredWorkloads,
 }
 
 // drainChecks apply to a run that evicts pods.
@@ -54,11 +55,13 @@ var drainChecks = []check{
 	undrainablePods,
 	stuckPods,
 	endlessWaits,
-	hopelessHandoffs,
+	shortTimeout,
+	runOnceWork,
+	withheldProtections,
+	stuckRoll,
 	returningPods,
 	unprotectedWorkloads,
 	pinnedVolumes,
-	nowhereElse,
 	tooLittleRoom,
 }
 
@@ -92,6 +95,7 @@ func (s *Snapshot) Plan(findings ...upgrade.Finding) upgrade.Plan {
 		Stages:         s.Stages,
 		Pools:          v.pools(),
 		Findings:       report(s.run, findings),
+		Forecast:       upgrade.NewForecast(v.forecast.Order, v.forecast.Moves, v.interruptions()),
 	}
 	if plan.ControlPlane {
 		plan.Irreversible = fmt.Sprintf("the control plane's move from %s to %s cannot be undone", plan.From, plan.To)

@@ -2,7 +2,6 @@ package precheck
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,12 +18,19 @@ func undrainablePods(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
 	for _, pod := range v.affected {
 		orphan := kube.Daemon(pod) && !daemonSets[kube.WorkloadOf(pod)]
-		if refusal, refused := v.rules.Refuse(pod, orphan); refused {
+		if refusal, refused := v.rulesFor(pod).Refuse(pod, orphan); refused {
 			findings = append(findings, v.drainBlocker(upgrade.CheckUndrainable,
-				"the drain refuses a pod that "+refusal.Reason, refusal.Remedy, podObject(pod)))
+				fmt.Sprintf("the drain refuses %s that %s", describePod(pod), refusal.Reason), refusal.Remedy, podObject(pod)))
 		}
 	}
 	return findings
+}
+
+func describePod(pod *corev1.Pod) string {
+	if workload := kube.WorkloadOf(pod); workload.Kind != kube.KindPod && !kube.Daemon(pod) {
+		return "a pod of " + workload.String()
+	}
+	return "a pod"
 }
 
 func stuckPods(v *view) []upgrade.Finding {
@@ -57,39 +63,29 @@ func returningPods(v *view) []upgrade.Finding {
 	return findings
 }
 
-func unprotectedWorkloads(v *view) []upgrade.Finding {
+func runOnceWork(v *view) []upgrade.Finding {
 	var findings []upgrade.Finding
-	seen := map[kube.Workload]bool{}
-	for _, pod := range v.displaced {
-		workload := kube.WorkloadOf(pod)
-		if seen[workload] || !kube.LongRunning(pod) {
-			continue
-		}
-		seen[workload] = true
-		members := v.members[workload]
-		var nodes []string
-		for _, member := range members {
-			if member.Spec.NodeName != "" {
-				nodes = append(nodes, member.Spec.NodeName)
-			}
-		}
-		nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
-		hasBudget := slices.ContainsFunc(members, func(other *corev1.Pod) bool { return len(v.coverage.budgets[other]) > 0 })
+	for _, pod := range v.affected {
 		switch {
-		case hasBudget, !v.goTogether(nodes), v.run.Policy.Drain.Handoff && v.canHandOff(pod):
-		case len(members) == 1:
-			findings = append(findings, upgrade.CheckUnprotected.Warn(
-				"workloads with a single replica and no disruption budget are down while their pod moves",
-				"add a replica and a budget, turn on drain.handoff for Deployments, or accept the gap", workload.String()))
-		case len(nodes) > 1:
-			findings = append(findings, upgrade.CheckUnprotected.Warn(
-				"workloads with no disruption budget are on so few nodes that the window may take them all at once",
-				"add a budget, or lower maxUnavailable", workload.String()))
+		case !v.rules.LosesWork(pod) || v.rules.Selects(pod):
+		case v.isDelegated[pod.Spec.NodeName]:
+			findings = append(findings, upgrade.CheckDoNotDisturb.Warn("pods run once, and the platform's drain does not let them finish",
+				"start the upgrade when they have finished", kube.WorkloadOf(pod).String()))
 		default:
-			findings = append(findings, upgrade.CheckUnprotected.Warn(
-				"workloads with every replica on one node and no disruption budget lose them all at once",
-				"add a budget, or spread the replicas over nodes", workload.String()))
+			findings = append(findings, upgrade.CheckDoNotDisturb.Warn(
+				fmt.Sprintf("pods run once and cannot be evicted without harm, so their nodes go last and wait up to %s for them to finish", v.run.Policy.Drain.WaitFor.Timeout),
+				"raise drain.waitFor.timeout if they take longer, or delete those that are not needed", kube.WorkloadOf(pod).String()))
 		}
+	}
+	return findings
+}
+
+func unrecoveredWorkloads(v *view) []upgrade.Finding {
+	var findings []upgrade.Finding
+	for _, debt := range v.debts {
+		findings = append(findings, upgrade.CheckUnrecovered.Warn(
+			"workloads are still short of pods that an earlier run displaced, so no node but a broken one starts until they are back",
+			"repair them, or waive this check for those that may stay as they are", debt.String()))
 	}
 	return findings
 }
@@ -111,7 +107,7 @@ func selfHosted(v *view) []upgrade.Finding {
 	for _, pod := range v.affected {
 		switch {
 		case !alive(pod) || !kube.Movable(pod) || !kube.RunsRefit(pod):
-		case !v.run.Policy.Drain.CordonOnly && !elsewhere(v.homesOf(pod), pod):
+		case !v.run.Policy.Drain.CordonOnly && !v.elsewhere(pod):
 			findings = append(findings, upgrade.CheckSelfHosted.Block(
 				"the upgrade depends on pods that have no other node to run on, so it would stop for good when it drains theirs",
 				"give them another node, or run the worker and Temporal outside this cluster", podObject(pod)))

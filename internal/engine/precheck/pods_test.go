@@ -2,6 +2,7 @@ package precheck
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,7 +25,7 @@ func TestAnOrdinaryClusterHasNoFindings(t *testing.T) {
 	web.Spec.Template.Spec.Volumes = emptyDir(corev1.StorageMediumMemory)
 	agent.Spec.Template.Spec.Volumes, finished.Spec.Volumes = emptyDir(""), emptyDir("")
 	finished.Annotations[sandbox.Finishes] = "true"
-	r.deploy(t, job("report"), web, sandbox.BudgetMaxUnavailable("web", "1"), agent, finished)
+	r.deploy(t, sandbox.Job("report", 6), web, sandbox.BudgetMaxUnavailable("web", "1"), agent, finished)
 
 	plan := r.plan(t)
 	assert.Empty(t, plan.Findings)
@@ -68,7 +69,7 @@ func TestAPodWhoseDaemonSetIsGoneCannotBeDrained(t *testing.T) {
 func TestWorkloadsThatADrainWouldHurtAreNamed(t *testing.T) {
 	r := borrow(t, workers("w1", "w2")...)
 	huddled, spread := sandbox.Deployment("huddled", 2), sandbox.Deployment("spread", 2)
-	pin(&huddled.Spec.Template.Spec, "w1")
+	sandbox.PinToNode(&huddled.Spec.Template.Spec, "w1")
 	spread.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: spread.Spec.Selector}},
 	}}
@@ -86,15 +87,27 @@ func TestWorkloadsThatADrainWouldHurtAreNamed(t *testing.T) {
 	plan := r.plan(t)
 	assert.False(t, plan.Blocked())
 
-	t.Run("single or co-located replicas with no budget", func(t *testing.T) {
-		assert.Equal(t, []string{"warning deployment/default/huddled", "warning deployment/default/single"}, found(plan, upgrade.CheckUnprotected))
-		assert.Equal(t, []string{"warning deployment/default/huddled"}, found(r.plan(t, handoff), upgrade.CheckUnprotected))
+	t.Run("workloads that will be interrupted", func(t *testing.T) {
+		reasons := map[string]string{}
+		for _, interruption := range plan.Interruptions {
+			reasons[interruption.Object] = interruption.Reason
+		}
+		const single = "it has one ready replica and gets no handoff: "
+		assert.Equal(t, map[string]string{
+			"deployment/default/huddled":  "it is down until its node is back: no other node suits its selectors and tolerations",
+			"deployment/default/nailed":   single + "its new pod could land on the same node",
+			"deployment/default/tolerant": single + "its new pod could land on the same node",
+			"statefulset/default/busy":    single + "it is no Deployment",
+			"statefulset/default/refit":   single + "it is no Deployment",
+		}, reasons)
+		assert.Len(t, found(plan, upgrade.CheckUnprotected), len(reasons))
+		assert.Contains(t, found(r.plan(t, noHandoff), upgrade.CheckUnprotected), "warning deployment/default/single")
 	})
 	t.Run("pods that may come back", func(t *testing.T) {
 		assert.Equal(t, []string{"warning deployment/default/nailed", "warning deployment/default/tolerant"}, found(plan, upgrade.CheckReturningPods))
 	})
 	t.Run("pods that no other node suits", func(t *testing.T) {
-		assert.Equal(t, []string{"warning deployment/default/huddled"}, found(plan, upgrade.CheckCapacity))
+		assert.Equal(t, []string{"warning deployment/default/huddled", "warning deployment/default/spread"}, found(plan, upgrade.CheckCapacity))
 	})
 	t.Run("pods that ask not to be disturbed", func(t *testing.T) {
 		assert.Equal(t, []string{"warning pod/default/busy-0"}, found(plan, upgrade.CheckDoNotDisturb))
@@ -115,18 +128,25 @@ func TestWorkloadsThatADrainWouldHurtAreNamed(t *testing.T) {
 	})
 }
 
-func TestAWideWindowAndAHandoffWithNowhereToGoAreFound(t *testing.T) {
-	r := borrow(t, workers("w1", "w2", "w3")...)
-	spread, stuck := sandbox.Deployment("spread", 2), sandbox.Deployment("stuck", 1)
-	spread.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: spread.Spec.Selector, TopologyKey: corev1.LabelHostname}},
-	}}
-	pin(&stuck.Spec.Template.Spec, "w1")
-	r.deploy(t, spread, stuck)
+func TestAHandoffWithNowhereToGoBlocksOnlyIfItWasAskedFor(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	stuck := sandbox.Deployment("stuck", 1)
+	sandbox.PinToNode(&stuck.Spec.Template.Spec, "w1")
+	r.deploy(t, stuck)
 
-	assert.NotContains(t, found(r.plan(t, atOnce(1)), upgrade.CheckUnprotected), "warning deployment/default/spread")
-	assert.Contains(t, found(r.plan(t, atOnce(2)), upgrade.CheckUnprotected), "warning deployment/default/spread")
 	assert.False(t, r.plan(t).Blocked())
-	assert.Contains(t, said(r.plan(t, handoff), upgrade.CheckUndrainable), "no other node suits their replacements")
+	assert.Contains(t, said(r.plan(t, handoff), upgrade.CheckUndrainable), "would stay Pending: no other node suits its selectors and tolerations")
 	assert.True(t, r.plan(t, handoff).Blocked())
+}
+
+func TestRunOnceWorkAndAGracePeriodThatOutlastsASetTimeoutAreNamed(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	patient, bare := sandbox.Deployment("patient", 1), sandbox.Pod("bare", "w1")
+	patient.Spec.Template.Spec.TerminationGracePeriodSeconds, bare.Spec.RestartPolicy = new(int64(4800)), corev1.RestartPolicyNever
+	r.deploy(t, patient, bare, sandbox.Job("last-try", 0), sandbox.Job("retries", 6))
+
+	plan := r.await(t, upgrade.CheckDoNotDisturb, "warning job/default/last-try", "warning pod/default/bare")
+	assert.Len(t, plan.Findings, 1)
+	plan = r.plan(t, func(r *upgrade.Run) { r.Policy.Drain.Timeout = upgrade.Duration(10 * time.Minute) })
+	assert.Contains(t, said(plan, upgrade.CheckUndrainable), "a grace period of 1h20m0s, and the drain timeout of 10m0s")
 }

@@ -54,11 +54,6 @@ func waive(run upgrade.Run, finding upgrade.Finding) []upgrade.Finding {
 	return parts
 }
 
-// Waived reports whether the request or the config waives the check for the object.
-func Waived(run upgrade.Run, check upgrade.Check, object string) bool {
-	return slices.Contains(run.SkipChecks, check) || WaiverOf(run.Policy.Waivers, check, object) != ""
-}
-
 // WaiverOf says what in the config waives the check for the object, or returns "".
 func WaiverOf(waivers []upgrade.Waiver, check upgrade.Check, object string) string {
 	for _, waiver := range waivers {

@@ -5,15 +5,18 @@ package precheck
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
@@ -26,10 +29,12 @@ type Snapshot struct {
 	Stages  []upgrade.Stage
 	Release upgrade.Version
 
-	run   upgrade.Run
-	inv   upgrade.Inventory
-	rules drain.Rules
-	nodes []corev1.Node
+	run upgrade.Run
+	inv upgrade.Inventory
+	// ranked is inv with what the pods say about the order.
+	ranked upgrade.Inventory
+	rules  drain.Rules
+	nodes  []corev1.Node
 	// takenAt stands in for the clock, which a check must not read.
 	takenAt time.Time
 
@@ -41,9 +46,16 @@ type Snapshot struct {
 	claims       corev1.PersistentVolumeClaimList
 	volumes      corev1.PersistentVolumeList
 	endpoints    discoveryv1.EndpointSliceList
-	validating   admissionv1.ValidatingWebhookConfigurationList
-	mutating     admissionv1.MutatingWebhookConfigurationList
 	services     corev1.ServiceList
+	quotas       corev1.ResourceQuotaList
+	jobs         batchv1.JobList
+	policies     networkingv1.NetworkPolicyList
+	namespaces   map[string]labels.Set
+	// trials has an entry for each of the webhooks.
+	webhooks []kube.Webhook
+	trials   []trial
+	debts    []kube.Displaced
+	withheld withheld
 
 	deprecated []deprecatedAPI
 	// metricsErr is why deprecated could not be read.
@@ -56,18 +68,49 @@ func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run up
 	if err != nil {
 		return nil, upgrade.Failf(upgrade.BadRequest, "drain.waitFor: %v", err)
 	}
-	s := &Snapshot{run: run, inv: inv, rules: rules, nodes: nodes, takenAt: time.Now()}
+	s := &Snapshot{run: run, inv: inv, ranked: inv, rules: rules, nodes: nodes, takenAt: time.Now()}
 	if run.CloudOnly {
 		return s, nil
 	}
+	if s.withheld, err = readWithheld(ctx, cluster); err == nil {
+		err = s.read(ctx, cluster, view)
+	}
+	if err == nil {
+		err = s.tryCreatingPods(ctx, cluster)
+	}
+	return s, err
+}
+
+func (s *Snapshot) read(ctx context.Context, cluster *kube.Cluster, view *kube.View) error {
 	client, all := cluster.Client, metav1.NamespaceAll
-	core, apps, admission := client.CoreV1(), client.AppsV1(), client.AdmissionregistrationV1()
+	core, apps := client.CoreV1(), client.AppsV1()
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		s.pods, err = view.AllPods(ctx)
+		s.ranked.Machines = slices.Clone(s.inv.Machines)
+		if s.pods, err = view.AllPods(ctx); err == nil {
+			err = view.Rank(ctx, &s.ranked)
+		}
+		if err == nil {
+			s.debts, err = view.Debts(ctx, s.nodes)
+		}
 		return err
 	})
+	group.Go(func() (err error) {
+		s.webhooks, err = cluster.FailClosedWebhooks(ctx)
+		return err
+	})
+	var namespaces corev1.NamespaceList
+	group.Go(list(ctx, "namespaces", core.Namespaces(), &namespaces))
+	if !s.withheld.listQuotas {
+		group.Go(list(ctx, "quotas", core.ResourceQuotas(all), &s.quotas))
+	}
+	if !s.withheld.listJobs {
+		group.Go(list(ctx, "jobs", client.BatchV1().Jobs(all), &s.jobs))
+	}
+	if !s.withheld.listNetworkPolicies {
+		group.Go(list(ctx, "network policies", client.NetworkingV1().NetworkPolicies(all), &s.policies))
+	}
 	group.Go(list(ctx, "disruption budgets", client.PolicyV1().PodDisruptionBudgets(all), &s.budgets))
 	group.Go(list(ctx, "deployments", apps.Deployments(all), &s.deployments))
 	group.Go(list(ctx, "stateful sets", apps.StatefulSets(all), &s.statefulSets))
@@ -75,8 +118,6 @@ func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run up
 	group.Go(list(ctx, "volume claims", core.PersistentVolumeClaims(all), &s.claims))
 	group.Go(list(ctx, "volumes", core.PersistentVolumes(), &s.volumes))
 	group.Go(list(ctx, "endpoint slices", client.DiscoveryV1().EndpointSlices(all), &s.endpoints))
-	group.Go(list(ctx, "validating webhooks", admission.ValidatingWebhookConfigurations(), &s.validating))
-	group.Go(list(ctx, "mutating webhooks", admission.MutatingWebhookConfigurations(), &s.mutating))
 	group.Go(list(ctx, "services", core.Services(all), &s.services))
 	if s.raisesMinor() {
 		group.Go(func() error {
@@ -84,10 +125,12 @@ func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run up
 			return ctx.Err()
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	err := group.Wait()
+	s.namespaces = map[string]labels.Set{}
+	for i := range namespaces.Items {
+		s.namespaces[namespaces.Items[i].Name] = namespaces.Items[i].Labels
 	}
-	return s, nil
+	return err
 }
 
 type lister[L any] interface {

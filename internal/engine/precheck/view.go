@@ -3,12 +3,13 @@ package precheck
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
+	"github.com/refit-project/refit/internal/engine/forecast"
 	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
@@ -18,10 +19,11 @@ import (
 // view is a snapshot with the indexes that keep the checks from searching it once per object.
 type view struct {
 	*Snapshot
-	pending   []upgrade.Machine
-	isPending map[string]bool
-	leftAlone []upgrade.NodeNote
-	limits    schedule.Limits
+	pending []upgrade.Machine
+	// isDelegated names the pending nodes that a platform drains.
+	isPending, isDelegated map[string]bool
+	leftAlone              []upgrade.NodeNote
+	limits                 schedule.Limits
 
 	// affected are the pods on pending nodes, and displaced those of them that are evicted and then replaced.
 	affected, displaced []*corev1.Pod
@@ -30,31 +32,66 @@ type view struct {
 	specs        map[kube.Workload]workloadSpec
 	claimByName  map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	volumeByName map[string]*corev1.PersistentVolume
+	quotasIn     map[string][]*corev1.ResourceQuota
 
+	// byHash is drain.SelectorsByHash.
+	byHash map[string][]labels.Selector
+	// backends are the ready pods behind each webhook's Service. A sole backer is a workload that has all of some webhook's.
+	backends    map[types.NamespacedName][]*corev1.Pod
+	soleBackers map[kube.Workload]kube.Webhook
+
+	index    kube.PodIndex
 	coverage coverage
-	hosts    *hosts
+	hosts    *forecast.Hosts
+	forecast forecast.Forecast
 }
 
 // workloadSpec is what a Deployment or a StatefulSet asks for.
 type workloadSpec struct {
-	replicas int
+	kube.Scale
 	// nodeName is set when the template bypasses the scheduler.
-	nodeName   string
-	deployment *appsv1.Deployment
+	nodeName string
 }
 
 func newView(s *Snapshot) *view {
-	v := &view{Snapshot: s, isPending: map[string]bool{}, limits: schedule.LimitsOf(s.run.Policy, s.inv)}
+	v := &view{Snapshot: s, isPending: map[string]bool{}, isDelegated: map[string]bool{}, limits: schedule.LimitsOf(s.run.Policy, s.inv)}
 	v.pending, v.leftAlone = schedule.Triage(s.run, s.inv, schedule.State{})
 	for _, m := range v.pending {
-		v.isPending[m.Name] = true
+		v.isPending[m.Name], v.isDelegated[m.Name] = true, m.Delegated
 	}
+	v.index, v.hosts, v.byHash = kube.NewPodIndex(s.pods), forecast.NewHosts(s.nodes), drain.SelectorsByHash(s.services.Items, s.policies.Items)
+	v.coverage = newCoverage(s.budgets.Items, v.index)
+	v.spareJobs()
 	v.indexPods()
 	v.indexWorkloads()
 	v.indexVolumes()
-	v.coverage = newCoverage(s.budgets.Items, s.pods)
-	v.hosts = newHosts(s.nodes)
+	v.indexWebhooks()
+	v.indexQuotas()
+	v.forecast = v.play()
 	return v
+}
+
+func (v *view) spareJobs() {
+	jobs, leaving := map[kube.Workload]*batchv1.Job{}, map[kube.Workload]int{}
+	for i := range v.jobs.Items {
+		job := &v.jobs.Items[i]
+		jobs[kube.Workload{Kind: kube.KindJob, Namespace: job.Namespace, Name: job.Name}] = job
+	}
+	pods := upgrade.Where(v.pods, func(pod *corev1.Pod) bool { return v.isPending[pod.Spec.NodeName] && drain.RunsForJob(pod) })
+	for _, pod := range pods {
+		leaving[kube.WorkloadOf(pod)]++
+	}
+	v.rules.SparedJobPods = map[types.UID]bool{}
+	for _, pod := range pods {
+		v.rules.SparedJobPods[pod.UID] = v.rules.SparesJobPod(pod, jobs[kube.WorkloadOf(pod)], leaving[kube.WorkloadOf(pod)], v.coverage.budgets[pod])
+	}
+}
+
+// rulesFor are those of whoever drains the pod's node.
+func (v *view) rulesFor(pod *corev1.Pod) drain.Rules {
+	rules := v.rules
+	rules.ByPlatform = v.isDelegated[pod.Spec.NodeName]
+	return rules
 }
 
 func (v *view) indexPods() {
@@ -78,13 +115,13 @@ func (v *view) indexWorkloads() {
 	for i := range v.deployments.Items {
 		d := &v.deployments.Items[i]
 		v.specs[kube.Workload{Kind: kube.KindDeployment, Namespace: d.Namespace, Name: d.Name}] = workloadSpec{
-			replicas: int(ptr.Deref(d.Spec.Replicas, 1)), nodeName: d.Spec.Template.Spec.NodeName, deployment: d,
+			kube.ScaleOfDeployment(d), d.Spec.Template.Spec.NodeName,
 		}
 	}
 	for i := range v.statefulSets.Items {
 		s := &v.statefulSets.Items[i]
 		v.specs[kube.Workload{Kind: kube.KindStatefulSet, Namespace: s.Namespace, Name: s.Name}] = workloadSpec{
-			replicas: int(ptr.Deref(s.Spec.Replicas, 1)), nodeName: s.Spec.Template.Spec.NodeName,
+			kube.ScaleOfStatefulSet(s), s.Spec.Template.Spec.NodeName,
 		}
 	}
 }
@@ -104,7 +141,7 @@ func alive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !kube.
 
 // evicts reports whether the run would take a live pod off its node.
 func (v *view) evicts(pod *corev1.Pod) bool {
-	return v.isPending[pod.Spec.NodeName] && alive(pod) && kube.Movable(pod) && !v.rules.WaitsFor(pod)
+	return v.isPending[pod.Spec.NodeName] && alive(pod) && kube.Movable(pod) && !v.rulesFor(pod).WaitsFor(pod)
 }
 
 func (v *view) claimsOf(pod *corev1.Pod) []corev1.PersistentVolumeClaim {
@@ -117,10 +154,38 @@ func (v *view) claimsOf(pod *corev1.Pod) []corev1.PersistentVolumeClaim {
 	return claims
 }
 
-// canHandOff reports whether handoff, if it is on, would apply to the pod.
-func (v *view) canHandOff(pod *corev1.Pod) bool {
-	deployment := v.specs[kube.WorkloadOf(pod)].deployment
-	return deployment != nil && drain.CanHandOff(pod, deployment, v.claimsOf(pod))
+// whyNoHandoff is "" if the pod, as the last ready one of its workload, would get a handoff.
+func (v *view) whyNoHandoff(pod *corev1.Pod) string {
+	switch deployment := v.specs[kube.WorkloadOf(pod)].Deployment; {
+	case deployment == nil:
+		return "it is no Deployment"
+	case v.isDelegated[pod.Spec.NodeName]:
+		return "the platform drains its node"
+	case v.run.Policy.Drain.Handoff == upgrade.HandoffOff:
+		return "drain.handoff is off"
+	case v.withheld.patchPods:
+		return "the worker is not allowed to patch pods"
+	case v.overQuota(pod):
+		return "its namespace's quota has no room for a second pod"
+	default:
+		return drain.WhyNoHandoff(pod, deployment, v.claimsOf(pod), v.byHash[pod.Namespace])
+	}
+}
+
+// canHandOffAll reports whether each of the pods is the only one of its workload, and would get a handoff.
+func (v *view) canHandOffAll(pods []*corev1.Pod) bool {
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return v.specs[kube.WorkloadOf(pod)].Replicas != 1 || v.whyNoHandoff(pod) != ""
+	})
+}
+
+// elsewhere reports whether another node in service suits a replacement of the pod, room and other pods aside.
+func (v *view) elsewhere(pod *corev1.Pod) bool {
+	placement := forecast.PlacementOf(pod)
+	for _, volume := range v.boundVolumes(pod) {
+		placement = placement.And(volume.affinity)
+	}
+	return v.specs[kube.WorkloadOf(pod)].nodeName == "" && v.hosts.Elsewhere(placement, pod.Spec.NodeName)
 }
 
 func (v *view) updates(role upgrade.Role) bool {

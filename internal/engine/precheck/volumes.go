@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-project/refit/internal/engine/forecast"
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -52,7 +53,7 @@ func pinnedVolumes(v *view) []upgrade.Finding {
 // pinning lists the volumes that keep the pod from any other node.
 func (v *view) pinning(pod *corev1.Pod) []boundVolume {
 	return upgrade.Where(v.boundVolumes(pod), func(volume boundVolume) bool {
-		return !elsewhere(v.hosts.admitting(placement{[]*corev1.NodeSelector{volume.affinity}, pod.Spec.Tolerations}), pod)
+		return !v.hosts.Elsewhere(forecast.Placement{Tolerations: pod.Spec.Tolerations}.And(volume.affinity), pod.Spec.NodeName)
 	})
 }
 

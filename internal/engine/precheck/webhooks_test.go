@@ -28,10 +28,7 @@ func TestFailClosedWebhooksThatTheRollTakesDownAreNamed(t *testing.T) {
 			pod.Name += string(rune('a' + i))
 			objects = append(objects, pod)
 		}
-		objects = append(objects, webhookOn(name, admissionv1.Fail), &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
-			Spec:       corev1.ServiceSpec{Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Port: 443}}},
-		})
+		objects = append(objects, webhookOn(name, admissionv1.Fail), sandbox.Service(name))
 	}
 	r.deploy(t, objects...)
 
@@ -48,16 +45,31 @@ func TestFailClosedWebhooksThatTheRollTakesDownAreNamed(t *testing.T) {
 
 // webhookOn guards a resource that does not exist, so the API server never calls it.
 func webhookOn(service string, policy admissionv1.FailurePolicyType) sandbox.Object {
-	return &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: service},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name:          "guard.example.com",
-			ClientConfig:  admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: metav1.NamespaceDefault, Name: service}},
-			FailurePolicy: &policy, SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{"example.com"}, APIVersions: []string{"v1"}, Resources: []string{"widgets"}},
-			}},
-		}},
-	}
+	hook := sandbox.Webhook(service, "example.com", "widgets")
+	hook.Webhooks[0].FailurePolicy = &policy
+	return hook
+}
+
+func TestAWebhookThatGatesItsOwnOnlyPodBlocksUnlessThatIsHandedOff(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	r.deploy(t, sandbox.Deployment("guard", 1), sandbox.Service("guard"), sandbox.UncalledPodWebhook("guard"))
+	r.await(t, upgrade.CheckWebhooks)
+
+	plan := r.plan(t, noHandoff)
+	assert.Equal(t, []string{"blocker validatingwebhookconfiguration/guard"}, found(plan, upgrade.CheckWebhooks))
+	assert.Contains(t, said(plan, upgrade.CheckWebhooks), "without which it could not be created again, and it gets no handoff: drain.handoff is off")
+}
+
+func TestAWebhookThatAlreadyRefusesPodsBlocks(t *testing.T) {
+	r := borrow(t, workers("w1", "w2")...)
+	exempting := sandbox.Webhook("exempting", "", "pods")
+	exempting.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"guarded": "true"}}
+	r.deploy(t, sandbox.Deployment("web", 3))
+	r.deploy(t, exempting)
+	assert.Equal(t, []string{"warning validatingwebhookconfiguration/exempting"}, found(r.plan(t), upgrade.CheckWebhooks))
+
+	byURL := sandbox.Webhook("by-url", "", "pods") // which only the dry run can tell
+	byURL.Webhooks[0].ClientConfig = admissionv1.WebhookClientConfig{URL: new("https://127.0.0.1:1/")}
+	r.deploy(t, byURL)
+	r.await(t, upgrade.CheckWebhooks, "warning validatingwebhookconfiguration/exempting", "blocker validatingwebhookconfiguration/by-url")
 }

@@ -33,6 +33,7 @@ var traits = map[string]func(*upgrade.Machine){
 	"web":         func(m *upgrade.Machine) { m.Disrupts = map[string]int{"web": 1} },
 	"api":         func(m *upgrade.Machine) { m.Disrupts = map[string]int{"api": 1} },
 	"shut":        func(m *upgrade.Machine) { m.Disrupts = map[string]int{"shut": 1} },
+	"busy":        func(m *upgrade.Machine) { m.RunsReplicas = true },
 	"east":        func(m *upgrade.Machine) { m.Topology = "east" },
 	"west":        func(m *upgrade.Machine) { m.Topology = "west" },
 }

@@ -24,6 +24,10 @@ func TestWhatStartsWithABudgetOfTwo(t *testing.T) {
 		"canaries run one at a time":              {fleet: "a1 a2 b1 b2", inFlight: "a1"},
 		"a canary runs beside a pool that's open": {fleet: "a1:done a2 a3 b1 b2", starts: "b1* a2"},
 
+		"one at a time until a workload has run on an updated node": {fleet: "a1:done a2 a3:busy a4:busy", starts: "a3"},
+		"and then more":             {fleet: "a1:done:busy a2 a3:busy a4:busy", starts: "a2 a3"},
+		"which holds no other pool": {fleet: "a1:done a2:busy a3 b1:done b2", starts: "a2 b2"},
+
 		"the window fills":                     {fleet: "a1:done a2 a3 a4", starts: "a2 a3"},
 		"a free slot is used at once":          {fleet: "a1:done a2 a3 a4", inFlight: "a2", starts: "a3"},
 		"a failed node keeps its slot":         {fleet: "a1:done a2 a3 a4", failed: "a2", starts: "a3"},

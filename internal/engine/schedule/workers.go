@@ -14,6 +14,8 @@ type window struct {
 	size   int
 	flying []upgrade.Machine
 	proven map[string]bool // pools in which a node has passed every gate
+	// untested are the pools with workloads to move, in which none has yet run on an updated node.
+	untested map[string]bool
 
 	disruptions disruptions
 }
@@ -28,7 +30,7 @@ func nextWorkers(run upgrade.Run, inv upgrade.Inventory, state State, pending []
 	if len(inv.NewFaults) > 0 {
 		return nil, "the control plane is not healthy: " + upgrade.Describe(inv.NewFaults)
 	}
-	w := newWindow(run, inv, state)
+	w := newWindow(run, inv, state, pending)
 	for candidates := w.candidates(pending); len(state.InFlight)+len(start) < w.size; {
 		i := w.best(candidates)
 		if i < 0 {
@@ -90,17 +92,21 @@ func (w *window) explain(pending []upgrade.Machine) string {
 	return upgrade.Clauses(reasons)
 }
 
-func newWindow(run upgrade.Run, inv upgrade.Inventory, state State) *window {
-	w := &window{budget: newBudget(run.Policy, inv, state), flying: inFlight(inv, state), proven: map[string]bool{}}
+func newWindow(run upgrade.Run, inv upgrade.Inventory, state State, pending []upgrade.Machine) *window {
+	w := &window{budget: newBudget(run.Policy, inv, state), flying: inFlight(inv, state), proven: map[string]bool{}, untested: map[string]bool{}}
 	w.disruptions = disruptionsLeft(inv, w.flying)
 	w.size = min(max(1, w.budget.limits.Total+w.budget.limits.Surge), upgrade.MaxWindow)
 	// Without its Node there is no telling whether a machine in flight is a canary, or which zone it is in.
 	if run.Interactive || len(w.flying) < len(state.InFlight) {
 		w.size = 1
 	}
+	for _, m := range slices.Concat(pending, w.flying) {
+		w.untested[m.Pool] = w.untested[m.Pool] || m.RunsReplicas
+	}
 	for _, m := range inv.Machines {
 		if isWorker(m) && m.Done {
 			w.proven[m.Pool] = true
+			w.untested[m.Pool] = w.untested[m.Pool] && !m.RunsReplicas
 		}
 	}
 	return w
@@ -123,13 +129,19 @@ func (w *window) compare(a, b upgrade.Machine) int {
 		trueFirst(a.OutOfService(), b.OutOfService()),   // frees budget
 		trueFirst(!w.proven[a.Pool], !w.proven[b.Pool]), // opens a pool
 		cmp.Compare(a.Topology, b.Topology),             // finishes one zone before the next
+		trueFirst(w.tests(a), w.tests(b)),
 	)
+}
+
+// tests reports whether the machine's pods would be the first to run on an updated node of its pool.
+func (w *window) tests(m upgrade.Machine) bool {
+	return w.proven[m.Pool] && w.untested[m.Pool] && m.RunsReplicas
 }
 
 func (w *window) admits(m upgrade.Machine) bool {
 	for _, other := range w.flying {
 		twoCanaries := !w.proven[m.Pool] && !w.proven[other.Pool]
-		if twoCanaries || other.Topology != m.Topology {
+		if twoCanaries || w.untested[m.Pool] && other.Pool == m.Pool || other.Topology != m.Topology {
 			return false
 		}
 	}

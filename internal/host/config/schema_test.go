@@ -32,6 +32,8 @@ func scalars(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string", Pattern: `^[0-9]+%?$`}, {Type: "integer", Minimum: "0"}}}
 	case reflect.TypeFor[upgrade.OnFailure]():
 		return oneOf(upgrade.FailRun, upgrade.PauseRun)
+	case reflect.TypeFor[upgrade.Handoff]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "boolean"}, {Const: string(upgrade.HandoffAuto)}}}
 	case reflect.TypeFor[upgrade.Role]():
 		return oneOf(upgrade.Bastion, upgrade.ControlPlane, upgrade.Worker)
 	case reflect.TypeFor[upgrade.Check]():

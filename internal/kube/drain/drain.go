@@ -8,12 +8,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	kubectl "k8s.io/kubectl/pkg/drain"
 
 	"github.com/refit-project/refit/internal/kube"
@@ -22,52 +25,90 @@ import (
 
 // Drain is the drain of one node, made in passes.
 type Drain struct {
-	cluster   *kube.Held
-	rules     Rules
-	node      string
-	before    kube.Before
-	residents Residents
-	looked    bool
-	returns   map[kube.Workload]int
+	cluster        *kube.Held
+	rules          Rules
+	node           string
+	before         kube.Before
+	residents      Residents
+	looked, passed bool
+	returns        map[kube.Workload]int
 	// watching means that the drain is someone else's, so that evictions are dry runs.
 	watching  bool
 	protected upgrade.Patterns
 	// MayBeDead lets the drain of an unreachable node end without its kubelet's word. Its pods may still be running.
 	MayBeDead bool
+	// LastChance means that the node gets no later turn, so that it has to make do with the room that there is.
+	LastChance bool
 	// Notes are what an operator should know of, such as a budget that was bypassed.
 	Notes []string
+
+	// The times are how long the drain had lasted: when a pod last left or was within its grace period, and when a
+	// workload's missing pods stopped coming.
+	progressAt time.Duration
+	stalledAt  map[kube.Workload]time.Duration
+	// noHandoff is why a workload gets none, and handedBack are the pods whose handoff was given up.
+	noHandoff  map[kube.Workload]string
+	handedBack map[types.UID]bool
+
+	// Scales are read once in each pass, and the rest once. The keys are namespaces.
+	scales   map[kube.Workload]kube.Scale
+	services map[string][]corev1.Service
+	byHash   map[string][]labels.Selector
+	webhooks *[]kube.Webhook
 }
 
 // New prepares the drain of a node that has been cordoned.
 func New(cluster *kube.Held, rules Rules, node string, before kube.Before, residents Residents) *Drain {
 	residents.Volumes = slices.Concat(residents.Volumes, before.Volumes)
-	return &Drain{cluster: cluster, rules: rules, node: node, before: before, residents: residents, returns: map[kube.Workload]int{}}
-}
-
-// Unfinished is a wait.Look at the pods that are left to finish by themselves.
-func (d *Drain) Unfinished(ctx context.Context, _ time.Duration) (string, error) {
-	pods, _, err := d.toRemove(ctx)
-	return d.unfinished(pods), err
-}
-
-func (d *Drain) unfinished(pods []corev1.Pod) string {
-	var waits []string
-	for i := range pods {
-		if d.rules.WaitsFor(&pods[i]) {
-			waits = append(waits, fmt.Sprintf("pod %s to finish", kube.PodName(&pods[i])))
-		}
+	return &Drain{
+		cluster: cluster, rules: rules, node: node, before: before, residents: residents, returns: map[kube.Workload]int{},
+		stalledAt: map[kube.Workload]time.Duration{}, noHandoff: map[kube.Workload]string{}, handedBack: map[types.UID]bool{},
+		scales: map[kube.Workload]kube.Scale{}, services: map[string][]corev1.Service{}, byHash: map[string][]labels.Selector{},
 	}
-	return upgrade.Clauses(waits)
+}
+
+// Timeout is for the wait that makes the passes. The default one counts from the latest progress, so Pass keeps it itself.
+func (d *Drain) Timeout() upgrade.Duration {
+	if d.rules.policy.Timeout == upgrade.DefaultDrainTimeout {
+		return math.MaxInt64
+	}
+	return d.rules.policy.Timeout
+}
+
+func (d *Drain) noteProgress(pod *corev1.Pod, waited time.Duration) {
+	if d.rules.policy.Timeout == upgrade.DefaultDrainTimeout && d.residents.include(pod) {
+		d.progressAt = waited
+	}
 }
 
 // Pass is a wait.Look that evicts what it can.
 func (d *Drain) Pass(ctx context.Context, waited time.Duration) (string, error) {
+	timeout := upgrade.DefaultDrainTimeout
+	if d.rules.policy.Timeout != timeout {
+		return d.pass(ctx, waited)
+	}
+	if !d.passed && waited >= timeout.Std() { // an earlier attempt got this far only by making progress
+		d.progressAt = waited
+	}
+	d.passed = true
+	waitingFor, err := d.pass(ctx, waited)
+	if err == nil && waitingFor != "" && waited-d.progressAt >= timeout.Std() {
+		return "", upgrade.Failf(upgrade.TimedOut, "gave up after %s of waiting for %s", timeout, waitingFor)
+	}
+	return waitingFor, err
+}
+
+func (d *Drain) pass(ctx context.Context, waited time.Duration) (string, error) {
+	clear(d.scales)
 	pods, node, err := d.toRemove(ctx)
 	if err != nil {
 		return "", err
 	}
 	if unfinished := d.unfinished(pods); unfinished != "" && !d.waived() {
 		return unfinished, nil
+	}
+	if unadopted := d.unadopted(pods); unadopted != "" {
+		return unadopted, nil
 	}
 	if pods, err = d.evictable(ctx, pods); err != nil {
 		return "", err
@@ -132,6 +173,9 @@ func (d *Drain) toRemove(ctx context.Context) ([]corev1.Pod, *corev1.Node, error
 	pods, err := d.withoutDaemons(ctx, list.Pods())
 	if err == nil {
 		pods, err = d.withoutReturners(ctx, pods)
+	}
+	if err == nil {
+		err = d.spareJobs(ctx, pods)
 	}
 	return pods, node, err
 }

@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -74,7 +75,7 @@ func TestPodsThatDefyTheCordonDoNotHoldTheDrain(t *testing.T) {
 		onW1("slow", 1, slowToStop), // keeps the drain going while the others come back
 	)
 	d := s.cordon("w1")
-	s.await("both to be left in place", func() bool { return d.pass() != "" && len(d.Notes) == 2 })
+	s.await("both to be left in place", func() bool { return d.pass() != "" && strings.Count(fmt.Sprint(d.Notes), "left a pod") == 2 })
 	s.annotate("slow", sandbox.StopDelay, "0s")
 	d.finishes()
 
@@ -90,7 +91,7 @@ func TestPodsScheduledJustBeforeTheCordonAreAllEvicted(t *testing.T) {
 
 	d := s.cordonKnowing("w1", nil)
 	s.await("four evictions", func() bool { return d.pass() == "" || len(s.podsOn("w1")) == 1 })
-	assert.Contains(t, d.pass(), "disruption budget web", "the fifth is not taken for one that came back")
+	d.waitsFor("disruption budget web") // the fifth is not taken for one that came back
 	assert.Empty(t, d.Notes)
 }
 

@@ -32,6 +32,7 @@ func (s *scene) cordonKnowing(node string, pods []corev1.Pod) *draining {
 	rules, err := drain.NewRules(s.policy.Drain)
 	s.must(err)
 	s.awaitScheduler(node)
+	s.must(s.held.View.CatchUp(s.t.Context(), node))
 	return &draining{Drain: drain.New(s.held, rules, node, before, residents), s: s}
 }
 

@@ -54,9 +54,9 @@ func TestAFinalizerIsNamedAndStrippedOnlyOnRequest(t *testing.T) {
 }
 
 func TestAnEscalationOrHandoffThatIsDeniedIsAWait(t *testing.T) {
-	s := newScene(t, sandbox.Pod("held", "w2"), sandbox.Pod("guarded", "w1"), onW1("single", 1))
+	s := newScene(t, sandbox.Pod("held", "w2"), sandbox.Pod("guarded", "w1"), rollingOnW1("single", 1))
 	s.patch("held", withFinalizer)
-	s.policy.Drain.Force, s.policy.Drain.Handoff = true, true
+	s.policy.Drain.Force, s.policy.Drain.Handoff = true, upgrade.HandoffRequired
 	s.policy.Drain.Escalate = upgrade.Escalation{DeletePodsAfter: 1, StripFinalizersAfter: 1}
 	w1, w2 := s.cordon("w1"), s.cordon("w2")
 	w2.pass()

@@ -24,6 +24,9 @@ func (d *Drain) remove(ctx context.Context, pod *corev1.Pod, waited time.Duratio
 
 	if pod.DeletionTimestamp != nil {
 		overdue := time.Now().After(pod.DeletionTimestamp.Time)
+		if !overdue {
+			d.noteProgress(pod, waited)
+		}
 		switch {
 		case len(pod.Finalizers) == 0, !overdue && !kube.Finished(pod): // every Job's pod has a finalizer while it stops
 			return stopping(pod), nil
@@ -33,20 +36,18 @@ func (d *Drain) remove(ctx context.Context, pod *corev1.Pod, waited time.Duratio
 		return heldByFinalizers(pod), nil
 	}
 
-	obstacle, err := d.handOff(ctx, pod)
-	if err == nil && obstacle == "" {
-		obstacle, err = d.evict(ctx, pod)
-	}
-	switch {
+	switch obstacle, err := d.evictSafely(ctx, pod, waited); {
 	case err != nil:
 		return "", err
 	case obstacle == "":
 		d.countEviction(pod)
+		d.noteProgress(pod, waited)
 		return stopping(pod), nil
 	case due(escalate.DeletePodsAfter):
 		return d.deleteOutright(ctx, pod)
+	default:
+		return obstacle, nil
 	}
-	return obstacle, nil
 }
 
 func heldByFinalizers(pod *corev1.Pod) string {
@@ -81,8 +82,10 @@ func (d *Drain) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, er
 		return d.overlap(ctx, pod)
 	case denied(err):
 		return fmt.Sprintf("pod %s: %s", name, answer), nil
-	case isGone(err):
+	case kube.IsNotFound(err):
 		return "", nil
+	case apierrors.IsConflict(err): // the next pass reads it again
+		return stopping(pod), nil
 	}
 	return "", fmt.Errorf("evicting pod %s: %w", name, err)
 }
@@ -91,9 +94,13 @@ func (d *Drain) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, er
 // ago, so this is no outage, and it counts against the deadline. A webhook picks its own status code,
 // so ask this before anything that reads one.
 func denied(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "failed calling webhook")) ||
+	return byWebhook(err) ||
 		apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
 		apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)
+}
+
+func byWebhook(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "failed calling webhook"))
 }
 
 // deleteOptions carry the pod's UID, so that a namesake that has come back elsewhere is safe.
@@ -108,7 +115,7 @@ func (d *Drain) deleteOptions(pod *corev1.Pod) metav1.DeleteOptions {
 // isGone reports whether the pod is no more, or no longer as it was read. The next pass checks for itself.
 func isGone(err error) bool { return kube.IsNotFound(err) || apierrors.IsConflict(err) }
 
-// overlap names the budgets that make a pod impossible to evict until someone edits them.
+// overlap names the budgets that make a pod impossible to evict. An operator that swaps its budgets has two for a moment.
 func (d *Drain) overlap(ctx context.Context, pod *corev1.Pod) (string, error) {
 	budgets, err := d.cluster.Client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -120,9 +127,5 @@ func (d *Drain) overlap(ctx context.Context, pod *corev1.Pod) (string, error) {
 			names = append(names, budgets.Items[i].Name)
 		}
 	}
-	why := "more than one disruption budget selects it: " + upgrade.List(names)
-	if d.rules.policy.Escalate.DeletePodsAfter > 0 || d.waived() || d.watching { // the other pods should still go
-		return fmt.Sprintf("pod %s: %s", kube.PodName(pod), why), nil
-	}
-	return "", upgrade.Failf(upgrade.Undrainable, "pod %s cannot be evicted, because %s", kube.PodName(pod), why)
+	return fmt.Sprintf("pod %s: more than one disruption budget selects it: %s", kube.PodName(pod), upgrade.List(names)), nil
 }

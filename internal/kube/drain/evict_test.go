@@ -3,17 +3,17 @@ package drain_test
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/feed"
+	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/sandbox"
 )
 
@@ -52,20 +52,20 @@ func TestAShutBudgetIsNamedAndNeverBypassed(t *testing.T) {
 }
 
 func TestReplicasOnOneNodeLeaveAsFastAsTheirBudgetAllows(t *testing.T) {
-	s := newScene(t, onW1("web", 3, func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{ // replaces the default, which would spread them
-			{MaxSkew: 1, TopologyKey: "none", WhenUnsatisfiable: corev1.ScheduleAnyway},
-		}
-	}), sandbox.BudgetMaxUnavailable("web", "1"))
+	s := newScene(t, onW1("web", 3, together), sandbox.BudgetMaxUnavailable("web", "1"))
 	s.cordon("w1").finishes()
 	assert.Equal(t, 3, s.Record().PodsRemoved["default/web"])
 	assert.Equal(t, 2, s.Record().LowestReady["default/web"])
 }
 
-func TestOverlappingBudgetsFailTheDrainAtOnceAndAreBothNamed(t *testing.T) {
+func TestOverlappingBudgetsAreAWaitAndAreBothNamed(t *testing.T) {
 	s := newScene(t, onW1("web", 1), sandbox.BudgetMinAvailable("web", "0"), sandbox.BudgetMinAvailable("other", "0"))
 	s.addSecondBudget("web")
-	assert.Regexp(t, `^pod default/web-\S+ cannot be evicted, because more than one disruption budget selects it: second, web$`, s.cordon("w1").fails())
+	d := s.cordon("w1")
+	assert.Regexp(t, `^pod default/web-\S+: more than one disruption budget selects it: second, web$`, d.pass())
+
+	s.must(s.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault).Delete(t.Context(), "second", metav1.DeleteOptions{}))
+	d.finishes()
 }
 
 func TestAWebhooksDenialIsAWaitWhateverItsCode(t *testing.T) {
@@ -114,13 +114,60 @@ func TestANamesakeThatCameBackElsewhereIsNotEvicted(t *testing.T) {
 
 func TestADrainHearsWhenTheBudgetOfOneOfItsPodsChanges(t *testing.T) {
 	s := newScene(t, onW1("web", 1), sandbox.BudgetMinAvailable("web", "1"))
-	topics, err := s.held.View.DrainTopics(t.Context(), "w1", false)
+	topics, err := s.held.View.DrainTopics(t.Context(), "w1")
 	s.must(err)
-	others := slices.DeleteFunc(topics, func(topic feed.Topic) bool { return topic == kube.OnNode("w1") })
+	others := slices.DeleteFunc(topics, func(topic feed.Topic) bool { return !strings.HasPrefix(string(topic), "budget") })
 	changes, stop, err := s.held.View.Subscribe(t.Context(), others...)
 	s.must(err)
 	defer stop()
 
 	s.patchBudget("web", `{"spec": {"minAvailable": 0}}`)
 	s.await("word of the change", func() bool { return len(changes) > 0 })
+}
+
+func TestABudgetWhoseStatusIsStaleIsCountedAgain(t *testing.T) {
+	old, promoted := sandbox.Pod("old", "w2"), sandbox.Pod("promoted", "w1")
+	old.Labels["role"], promoted.Labels["role"] = "primary", "primary"
+	budget := sandbox.BudgetMinAvailable("primary", "1")
+	budget.Spec.Selector.MatchLabels = map[string]string{"role": "primary"}
+	s := newScene(t, old, promoted, budget)
+	s.policy.Drain.Force = true
+	s.await("the budget to open", func() bool {
+		current, err := s.Client.PolicyV1().PodDisruptionBudgets(budget.Namespace).Get(t.Context(), budget.Name, metav1.GetOptions{})
+		return err == nil && current.Status.DisruptionsAllowed == 1
+	})
+	d := s.cordon("w1")
+	thaw, err := s.FreezeControllers()
+	s.must(err)
+	defer thaw()
+	s.patch("old", `{"metadata": {"labels": {"role": "replica"}}}`)
+	s.must(s.held.View.CatchUp(t.Context(), "w2"))
+
+	assert.Equal(t, "pod default/promoted: The disruption budget primary needs 1 healthy pods, and would be left with 0", d.pass())
+	assert.Empty(t, s.Record().PodsRemoved)
+	s.patch("old", `{"metadata": {"labels": {"role": "primary"}}}`)
+	d.finishes()
+}
+
+func TestTheDefaultTimeoutCountsFromTheEndOfAGracePeriodAndAnotherFromTheStart(t *testing.T) {
+	patient := onW1("patient", 1, slowToStop)
+	patient.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(4800))
+	s := newScene(t, patient)
+	d := s.cordon("w1")
+	d.pass()
+	d.waited = time.Hour
+	assert.Greater(t, d.Timeout().Std(), 4800*time.Second)
+	assert.Regexp(t, `^pod default/patient-\S+ to stop$`, d.pass())
+
+	s.policy.Drain.Timeout = upgrade.Duration(time.Minute)
+	assert.Equal(t, s.policy.Drain.Timeout, s.cordon("w1").Timeout())
+}
+
+func TestTheDefaultTimeoutEndsADrainThatMakesNoProgress(t *testing.T) {
+	s := newScene(t, onW1("web", 1), sandbox.BudgetMinAvailable("web", "1"))
+	d := s.cordon("w1")
+	d.pass()
+	_, err := d.Pass(t.Context(), 15*time.Minute)
+	assert.Equal(t, upgrade.TimedOut, upgrade.CauseOf(err))
+	assert.ErrorContains(t, err, "gave up after 15m0s of waiting for pod default/web-")
 }

@@ -2,17 +2,22 @@ package drain_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/sandbox"
 )
 
@@ -27,12 +32,11 @@ func TestAHandoffHasNoDowntimeAndNeverWritesTheDeployment(t *testing.T) {
 	s := newScene(t)
 	s.addVolume("shared", corev1.ReadWriteMany)
 	s.run(
-		onW1("plain", 1, claiming("shared")),
-		onW1("min", 1), sandbox.BudgetMinAvailable("min", "1"),
-		onW1("max", 1), sandbox.BudgetMaxUnavailable("max", "0"),
-		onW1("all", 1), sandbox.BudgetMinAvailable("all", "100%"),
+		rollingOnW1("plain", 1, claiming("shared")),
+		rollingOnW1("min", 1), sandbox.BudgetMinAvailable("min", "1"),
+		rollingOnW1("max", 1), sandbox.BudgetMaxUnavailable("max", "0"),
+		rollingOnW1("all", 1), sandbox.BudgetMinAvailable("all", "100%"),
 	)
-	s.policy.Drain.Handoff = true
 	s.must(s.Kubelet("w2").KeepPodsUnready(t.Context(), ""))
 
 	d := s.cordon("w1")
@@ -57,12 +61,18 @@ func TestThereIsNoHandoffWhereTwoCopiesAreUnsafeOrUseless(t *testing.T) {
 		pod        *corev1.Pod
 		deployment *appsv1.DeploymentSpec
 		claim      *corev1.PersistentVolumeClaimSpec
+		service    *corev1.ServiceSpec
+		policy     *networkingv1.NetworkPolicySpec
 	}
+	const hash = appsv1.DefaultDeploymentUniqueLabelKey
 	can := func(change func(subject)) bool {
 		pod, deployment, claims := sandbox.Pod("web", "w1"), sandbox.Deployment("web", 1), make([]corev1.PersistentVolumeClaim, 1)
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-		change(subject{pod, &deployment.Spec, &claims[0].Spec})
-		return drain.CanHandOff(pod, deployment, claims)
+		pod.Labels[hash] = "abc"
+		service, policy := sandbox.Service("web"), &networkingv1.NetworkPolicy{ObjectMeta: pod.ObjectMeta}
+		change(subject{pod, &deployment.Spec, &claims[0].Spec, &service.Spec, &policy.Spec})
+		byHash := drain.SelectorsByHash([]corev1.Service{*service}, []networkingv1.NetworkPolicy{*policy})
+		return drain.WhyNoHandoff(pod, deployment, claims, byHash[pod.Namespace]) == ""
 	}
 	assert.True(t, can(func(subject) {}))
 	for name, change := range map[string]func(subject){
@@ -75,32 +85,29 @@ func TestThereIsNoHandoffWhereTwoCopiesAreUnsafeOrUseless(t *testing.T) {
 		"an inline disk": func(s subject) {
 			s.pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}}}
 		},
-		"two replicas": func(s subject) { s.deployment.Replicas = new(int32(2)) },
-		"not ready":    func(s subject) { s.pod.Status.Conditions = nil },
-		"pinned":       func(s subject) { s.deployment.Template.Spec.NodeName = "w1" },
-		"tolerant":     func(s subject) { s.pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} },
+		"a Service by hash": func(s subject) { s.service.Selector[hash] = "abc" },
+		"a policy by hash":  func(s subject) { s.policy.PodSelector.MatchLabels = map[string]string{hash: "abc"} },
+		"not ready":         func(s subject) { s.pod.Status.Conditions = nil },
+		"pinned":            func(s subject) { s.deployment.Template.Spec.NodeName = "w1" },
+		"tolerant":          func(s subject) { s.pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} },
 	} {
 		assert.False(t, can(change), name)
 	}
 }
 
 func TestPodsThatMustNotRunTwiceAreEvictedAsUsual(t *testing.T) {
-	recreate := onW1("recreate", 1)
+	recreate := rollingOnW1("recreate", 1)
 	recreate.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	s := newScene(t)
 	s.addVolume("data", corev1.ReadWriteOnce)
-	s.run(onW1("disk", 1, claiming("data")), recreate)
-	s.policy.Drain.Handoff = true
+	s.run(rollingOnW1("disk", 1, claiming("data")), recreate)
 	assert.Regexp(t, `^pod default/disk-\S+ to stop; pod default/recreate-\S+ to stop$`, s.cordon("w1").pass())
 }
 
 func TestAHandoffThatCannotFinishSaysWhyAndIsUndone(t *testing.T) {
-	s := newScene(t, onW1("web", 1, func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "w1"}
-	}))
-	s.policy.Drain.Handoff = true
+	s := newScene(t, rollingOnW1("web", 1, pinned))
 	original := s.podsOn("w1")[0]
-	s.cordon("w1").waitsFor("the replacement of pod default/web-", "it cannot be scheduled: 0/2 nodes are available")
+	s.cordon("w1").waitsFor("the replacement of pod default/web-", "cannot be scheduled: 0/2 nodes are available")
 
 	undone, err := s.held.UndoHandoffs(t.Context(), "w2")
 	s.must(err)
@@ -115,8 +122,7 @@ func TestAHandoffThatCannotFinishSaysWhyAndIsUndone(t *testing.T) {
 }
 
 func TestAReplacementThatIsItselfBeingHandedOffDoesNotCount(t *testing.T) {
-	s := newScene(t, onW1("web", 1))
-	s.policy.Drain.Handoff = true
+	s := newScene(t, rollingOnW1("web", 1))
 	first := s.cordon("w1")
 	first.pass()
 	s.awaitServing("w2", 1)
@@ -132,8 +138,7 @@ func TestAReplacementThatIsItselfBeingHandedOffDoesNotCount(t *testing.T) {
 }
 
 func TestAReplacementMustStayReadyForMinReadySeconds(t *testing.T) {
-	s := newScene(t, onW1("web", 1))
-	s.policy.Drain.Handoff = true
+	s := newScene(t, rollingOnW1("web", 1))
 	_, err := s.Client.AppsV1().Deployments(metav1.NamespaceDefault).
 		Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec": {"minReadySeconds": 500}}`), metav1.PatchOptions{})
 	s.must(err)
@@ -141,4 +146,59 @@ func TestAReplacementMustStayReadyForMinReadySeconds(t *testing.T) {
 	d.pass()
 	s.awaitServing("w2", 1)
 	assert.Contains(t, d.pass(), "the replacement of")
+}
+
+func TestAHandoffThatFindsNoRoomIsGivenUpAfterTwoMinutesUnlessSomethingInsists(t *testing.T) {
+	s := newScene(t, rollingOnW1("plain", 1, pinned), rollingOnW1("budgeted", 1, pinned), sandbox.BudgetMinAvailable("budgeted", "1"),
+		rollingOnW1("hook", 1, pinned), sandbox.Service("hook"), sandbox.UncalledPodWebhook("hook"))
+	d := s.cordon("w1")
+	d.waitsFor("plain", "budgeted", "hook")
+	s.await("all three to be unschedulable", func() bool { return strings.Count(d.pass(), "cannot be scheduled") == 3 })
+	d.waited = 2*time.Minute - time.Second
+	d.pass()
+	assert.Empty(t, s.Record().PodsRemoved)
+
+	d.waited = 2 * time.Minute
+	s.await("plain to be evicted", func() bool { d.pass(); return !slices.Contains(s.appsOn("w1"), "plain") })
+	assert.Regexp(t, `^interrupted deployment/default/plain, which had no handoff: pod plain-\S+ cannot be scheduled: `, upgrade.Clauses(d.Notes))
+	d.waited = 14 * time.Minute
+	d.pass()
+	d.pass()
+	assert.Equal(t, map[string]int{"default/plain": 0, "default/budgeted": 1, "default/hook": 1}, s.Record().LowestReady)
+}
+
+func TestAHandoffThatWasAskedForIsNotGivenUp(t *testing.T) {
+	s := newScene(t, rollingOnW1("web", 1, pinned))
+	s.policy.Drain.Handoff = upgrade.HandoffRequired
+	d := s.cordon("w1")
+	d.waitsFor("cannot be scheduled")
+	d.waited = 14 * time.Minute
+	d.pass()
+	assert.True(t, kube.HandingOff(&s.podsOn("w1")[0]))
+}
+
+func TestAHandoffThatAQuotaRefusesIsGivenUpAtOnce(t *testing.T) {
+	s := newScene(t, rollingOnW1("web", 1), sandbox.BudgetMaxUnavailable("web", "1"))
+	one := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}
+	quotas := s.Client.CoreV1().ResourceQuotas(metav1.NamespaceDefault)
+	quota, err := quotas.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "one"}, Spec: corev1.ResourceQuotaSpec{Hard: one}}, metav1.CreateOptions{})
+	s.must(err)
+	quota.Status = corev1.ResourceQuotaStatus{Hard: one, Used: one} // the sandbox has no controller to count
+	_, err = quotas.UpdateStatus(t.Context(), quota, metav1.UpdateOptions{})
+	s.must(err)
+	s.await("the quota to be in force", func() bool {
+		_, err := s.Client.CoreV1().Pods(quota.Namespace).Create(t.Context(), sandbox.Pod("probe", "w2"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil
+	})
+
+	d := s.cordon("w1")
+	d.finishes()
+	assert.Regexp(t, `^interrupted deployment/default/web, which had no handoff: .*quota`, upgrade.Clauses(d.Notes))
+}
+
+func TestTheLastBackendOfAWebhookThatGatesItsOwnPodStays(t *testing.T) {
+	s := newScene(t, onW1("hook", 1), sandbox.Service("hook"), sandbox.UncalledPodWebhook("hook"),
+		onW1("other", 1), sandbox.Service("other"), sandbox.Webhook("other", "example.com", "widgets"))
+	assert.Regexp(t, `^pod default/hook-\S+, the last backend of webhook hook.example.com, without which it could not be created again$`, s.cordon("w1").pass())
+	assert.Equal(t, map[string]int{"default/other": 1}, s.Record().PodsRemoved)
 }

@@ -33,17 +33,29 @@ func newScene(t *testing.T, objects ...sandbox.Object) *scene {
 	s.must(s.AddNode(ctx, sandbox.Node{Name: "w1"}, sandbox.Node{Name: "w2"}))
 	s.run(objects...)
 
-	cluster := &kube.Cluster{Client: s.Client}
+	s.beginRun()
+	return s
+}
+
+// beginRun takes the lock afresh, and records the baseline.
+func (s *scene) beginRun() {
+	s.t.Helper()
+	cluster, ctx := &kube.Cluster{Client: s.Client}, s.t.Context()
+	if s.held != nil {
+		s.must(s.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Delete(ctx, kube.LockName, metav1.DeleteOptions{}))
+	}
 	uid, err := cluster.UID(ctx)
 	s.must(err)
 	run := upgrade.Run{ID: "run", ClusterUID: uid, Policy: upgrade.DefaultPolicy()}
 	s.must(cluster.TakeLock(ctx, run, nil))
 	view, release := new(kube.Cache).View(cluster, uid)
-	t.Cleanup(release)
+	s.t.Cleanup(release)
+	s.held, err = view.Hold(ctx, run)
+	s.must(err)
+	s.must(s.held.RecordBaseline(ctx, upgrade.Inventory{}, nil))
 	s.held, err = view.Hold(ctx, run)
 	s.must(err)
 	s.policy = &s.held.Run.Policy
-	return s
 }
 
 func (s *scene) must(err error) {
@@ -99,8 +111,15 @@ func (s *scene) annotate(app, key, value string) {
 	s.patch(app, `{"metadata": {"annotations": {"`+key+`": "`+value+`"}}}`)
 }
 
-// onW1 builds a Deployment whose pods start on w1, and go elsewhere once it is cordoned.
+// onW1 is rollingOnW1 for a Deployment that gets no handoff.
 func onW1(name string, replicas int32, changes ...func(*corev1.PodTemplateSpec)) *appsv1.Deployment {
+	deployment := rollingOnW1(name, replicas, changes...)
+	deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	return deployment
+}
+
+// rollingOnW1 builds a Deployment whose pods start on w1, and go elsewhere once it is cordoned.
+func rollingOnW1(name string, replicas int32, changes ...func(*corev1.PodTemplateSpec)) *appsv1.Deployment {
 	deployment := sandbox.Deployment(name, replicas)
 	sandbox.PreferNode(&deployment.Spec.Template.Spec, "w1")
 	for _, change := range changes {
@@ -118,6 +137,13 @@ func mounting(name string, source corev1.VolumeSource) func(*corev1.PodTemplateS
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 	}
 }
+
+// together replaces the scheduler's default constraints, which would spread the pods.
+func together(pod *corev1.PodTemplateSpec) {
+	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "none", WhenUnsatisfiable: corev1.ScheduleAnyway}}
+}
+
+func pinned(pod *corev1.PodTemplateSpec) { sandbox.PinToNode(&pod.Spec, "w1") }
 
 var (
 	slowToStop   = annotated(sandbox.StopDelay, "1h")

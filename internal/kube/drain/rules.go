@@ -3,29 +3,24 @@ package drain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// sidecarVolumes are the emptyDirs that well-known injectors add, and refill when a pod starts.
-var sidecarVolumes = []string{
-	"istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs",
-	"linkerd-identity-end-entity", "linkerd-proxy-init-xtables-lock",
-	"consul-connect-inject-data", "vault-secrets", "dapr-unix-domain-socket",
-	"datadog-auto-instrumentation", "datadog-auto-instrumentation-etc",
-	"kuma-init-tmp", "kuma-sidecar-tmp",
-}
-
 // Rules say what a drain does with each pod. The pre-checks ask the same rules.
 type Rules struct {
 	policy  upgrade.DrainPolicy
 	waitFor []labels.Selector
+	// SparedJobPods are those whose Job has no retry left for them, or whose budget is shut. The pod alone does not show that.
+	SparedJobPods map[types.UID]bool
+	// ByPlatform means that the drain is not refit's own, and spares no pod by itself.
+	ByPlatform bool
 }
 
 // NewRules fails if a selector of the policy cannot be read.
@@ -46,7 +41,26 @@ func NewRules(policy upgrade.DrainPolicy) (Rules, error) {
 
 // WaitsFor reports whether the pod is left to finish, and never evicted.
 func (r Rules) WaitsFor(pod *corev1.Pod) bool {
+	return r.Selects(pod) || r.LosesWork(pod) && !r.ByPlatform
+}
+
+// Selects reports whether drain.waitFor asks for that.
+func (r Rules) Selects(pod *corev1.Pod) bool {
 	return kube.Movable(pod) && slices.ContainsFunc(r.waitFor, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
+}
+
+// LosesWork reports whether an eviction would end the pod's work for good. It leaves out other controllers' pods than
+// Jobs': some, such as virtual machines, run once and move only when they are evicted.
+func (r Rules) LosesWork(pod *corev1.Pod) bool {
+	switch {
+	case !kube.RunsOnce(pod), !kube.Movable(pod), pod.DeletionTimestamp != nil:
+		return false
+	case kube.AsksNotToBeDisturbed(pod):
+		return true
+	case metav1.GetControllerOfNoCopy(pod) == nil:
+		return !r.policy.Force
+	}
+	return kube.WorkloadOf(pod).Kind == kube.KindJob && (r.SparedJobPods[pod.UID] || len(r.dataVolumes(pod)) > 0)
 }
 
 // Refusal is why a drain will not touch a node, in words that follow a pod's name.
@@ -66,24 +80,8 @@ func (r Rules) Refuse(pod *corev1.Pod, orphan bool) (Refusal, bool) {
 		}
 	case !r.policy.Force && (orphan || metav1.GetControllerOf(pod) == nil && !kube.HandingOff(pod)):
 		return Refusal{"has no controller to replace it", "move or delete it, or pass --drain-force"}, true
-	case !r.policy.DeleteEmptyDirData && r.holdsData(pod):
-		return Refusal{"keeps data in an emptyDir", "list the volume in drain.scratchVolumes, or pass --delete-emptydir-data"}, true
+	case len(r.dataVolumes(pod)) > 0:
+		return refuseData(pod, r.dataVolumes(pod)), true
 	}
 	return Refusal{}, false
-}
-
-func (r Rules) holdsData(pod *corev1.Pod) bool {
-	if pod.Annotations[kube.SafeToEvict] == "true" {
-		return false
-	}
-	safe := strings.Split(strings.ReplaceAll(pod.Annotations[kube.SafeToEvict+"-local-volumes"], " ", ""), ",")
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.EmptyDir != nil &&
-			!strings.HasPrefix(string(v.EmptyDir.Medium), string(corev1.StorageMediumHugePages)) &&
-			v.EmptyDir.Medium != corev1.StorageMediumMemory &&
-			!slices.Contains(sidecarVolumes, v.Name) &&
-			!strings.HasPrefix(v.Name, "opentelemetry-auto-instrumentation") &&
-			!slices.Contains(safe, v.Name) &&
-			!r.policy.ScratchVolumes.Match(pod.Namespace+"/"+v.Name)
-	})
 }

@@ -46,6 +46,37 @@ func TestOnlyScratchEmptyDirsPassByDefault(t *testing.T) {
 	}
 }
 
+func TestAnEmptyDirIsScratchByWhereItIsMountedOrByItsAddOn(t *testing.T) {
+	rules, err := drain.NewRules(upgrade.DrainPolicy{Force: true})
+	require.NoError(t, err)
+	refuse := func(app, volume string, mounts ...string) (drain.Refusal, bool) {
+		pod := sandbox.Pod("app", "w1")
+		pod.Labels["app.kubernetes.io/name"] = app
+		pod.Spec.Volumes = []corev1.Volume{{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		for _, mount := range mounts {
+			pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: mount})
+		}
+		return rules.Refuse(pod, false)
+	}
+	for mount, data := range map[string]bool{
+		"/tmp": false, "/tmp/": false, "/var/tmp": false, "/var/run/serving-cert": false, "/var/cache/nginx": false, "/home/app/.cache": false,
+		"/var/lib/csi/sockets/pluginproxy/": false, "/tmp/kafka-logs": true, "/runner": true, "/run/../data": true, "/data": true,
+	} {
+		_, refused := refuse("app", "volume", mount)
+		assert.Equal(t, data, refused, mount)
+	}
+	_, refused := refuse("app", "volume", "/tmp", "/data")
+	assert.True(t, refused, "one of its mounts may hold data")
+	_, refused = refuse("argocd-repo-server", "plugins", "/home/argocd/cmp-server/plugins")
+	assert.False(t, refused)
+	_, refused = refuse("jenkins", "plugins", "/var/jenkins_home/plugins")
+	assert.True(t, refused, "another application's volume of that name")
+
+	refusal, _ := refuse("grafana", "storage", "/var/lib/grafana")
+	assert.Equal(t, "keeps data in an emptyDir (storage at /var/lib/grafana)", refusal.Reason)
+	assert.Contains(t, refusal.Remedy, `drain: {scratchVolumes: ["default/storage"]}`)
+}
+
 func TestASelectorThatIsUnreadableOrMatchesEverythingIsRefused(t *testing.T) {
 	for selector, says := range map[string]string{"app in (": "reading the selector", " ": "every pod"} {
 		_, err := drain.NewRules(upgrade.DrainPolicy{WaitFor: upgrade.WaitFor{Selectors: []string{selector}}})
@@ -87,7 +118,7 @@ func TestAPodWhoseDaemonSetIsGoneNeedsForce(t *testing.T) {
 }
 
 func TestWhereFailureIsWaivedEveryPodThatMayGoIsEvictedFirst(t *testing.T) {
-	s := newScene(t, onW1("aaa", 1), sandbox.BudgetMinAvailable("aaa", "0"), onW1("web", 2), onW1("cache", 1, withEmptyDir), onW1("batch", 1))
+	s := newScene(t, onW1("aaa", 1), sandbox.BudgetMinAvailable("aaa", "0"), onW1("web", 1), onW1("cache", 1, withEmptyDir), onW1("batch", 1))
 	s.addSecondBudget("aaa")
 	s.policy.FailOnDrainError = false
 	s.policy.Drain.WaitFor.Selectors = []string{"app=batch"}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -35,7 +33,7 @@ func Workloads(ctx context.Context, cluster *kube.Held, name string, displaced [
 		ready, notYetMoved, obstacle := 0, 0, "its controller has not created the missing pods"
 		for _, pod := range pods {
 			if !kube.Serving(pod) {
-				obstacle = whyNotServing(pod)
+				obstacle = kube.WhyNotServing(pod)
 				continue
 			}
 			ready++
@@ -72,18 +70,4 @@ func displacedByOthers(ctx context.Context, cluster *kube.Held, self string, onl
 		}
 	}
 	return others, err
-}
-
-func whyNotServing(pod *corev1.Pod) string {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message)
-		}
-	}
-	for _, container := range pod.Status.ContainerStatuses {
-		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" {
-			return fmt.Sprintf("pod %s is in %s", pod.Name, waiting.Reason)
-		}
-	}
-	return fmt.Sprintf("pod %s is not ready", pod.Name)
 }

@@ -62,6 +62,13 @@ func newPod(node, image string, probe *corev1.Probe) *corev1.Pod {
 	}
 }
 
+// Lookalike is a pod for a dry run, which admission webhooks select as they do the given one.
+func Lookalike(pod *corev1.Pod) *corev1.Pod {
+	lookalike := newPod(pod.Spec.NodeName, commonPauseImage, nil)
+	lookalike.ObjectMeta = metav1.ObjectMeta{GenerateName: podPrefix, Labels: pod.Labels}
+	return lookalike
+}
+
 // serviceProbe has the kubelet connect to the one Service that every cluster has, so the image needs no client.
 func serviceProbe(ctx context.Context, cluster *kube.Cluster) (*corev1.Probe, error) {
 	named := fields.OneTermEqualSelector(metav1.ObjectNameField, "kubernetes").String()

@@ -1,0 +1,70 @@
+package forecast
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/refit-project/refit/internal/engine/schedule"
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// maxWeighings bounds the machines that the decisions weigh in all. A large cluster with a narrow window would take minutes.
+const maxWeighings = 500_000
+
+// play takes the machines in waves, where a real roll starts the next as soon as one is done.
+func (r *roll) play() {
+	inv := r.Inventory
+	inv.Machines, inv.ControlPlaneFaults, inv.NewFaults = slices.Clone(inv.Machines), nil, nil
+	if !r.Run.Target.IsZero() { // as it will be by the workers' turn
+		inv.APIServers = []upgrade.Version{r.Run.Target}
+	}
+	machines := map[string]*upgrade.Machine{}
+	for i := range inv.Machines {
+		machines[inv.Machines[i].Name] = &inv.Machines[i]
+	}
+	pending, _ := schedule.Triage(r.Run, inv, schedule.State{})
+	for _, m := range pending {
+		if node := r.hosts.named(m.Name); node != nil {
+			node.outdated = m.Role == upgrade.Worker
+		}
+	}
+
+	width := 1
+	for weighed := 0; weighed < maxWeighings; weighed += len(inv.Machines) {
+		var wave []*upgrade.Machine
+		for _, start := range schedule.Decide(r.Run, inv, schedule.State{}).Start {
+			wave = append(wave, machines[start.Name])
+		}
+		if len(wave) == 0 {
+			width = 1
+			break
+		}
+		width = len(wave)
+		r.update(wave)
+		r.refresh(inv.Machines)
+	}
+
+	// What is left is a platform's to roll, or waits for something, or is past the bound.
+	for pending, _ = schedule.Triage(r.Run, inv, schedule.State{}); len(pending) > 0; pending, _ = schedule.Triage(r.Run, inv, schedule.State{}) {
+		slices.SortStableFunc(pending, func(a, b upgrade.Machine) int { return cmp.Compare(a.Turn, b.Turn) })
+		for together := range slices.Chunk(pending, width) {
+			var wave []*upgrade.Machine
+			for _, m := range together {
+				wave = append(wave, machines[m.Name])
+			}
+			r.update(wave)
+		}
+	}
+}
+
+func (r *roll) refresh(machines []upgrade.Machine) {
+	for i := range machines {
+		if node := r.hosts.named(machines[i].Name); node != nil && len(r.Pods) > 0 {
+			if twin := r.twins[node]; twin != nil && machines[i].Done {
+				node = twin
+			}
+			machines[i].RunsReplicas = slices.ContainsFunc(node.pods, func(p *pod) bool { return p.serves && kube.Replica(p.Pod.Pod) })
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package forecast
+
+import (
+	"slices"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/drain"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// maxLooks is a few seconds' worth of trying pods on nodes.
+const maxLooks = 100_000_000
+
+type roll struct {
+	Cluster
+	Forecast
+	scheduler
+	hosts *Hosts
+	// twins are the nodes that have joined to take the pods of others.
+	twins   map[*host]*host
+	pending []*pod
+}
+
+// draining is a machine in flight, and the pods that have yet to leave it.
+type draining struct {
+	*upgrade.Machine
+	node *host
+	pods []*pod
+}
+
+// update takes a wave of machines through their drains. Each ends up done, or deferred.
+func (r *roll) update(wave []*upgrade.Machine) {
+	r.CutShort = r.CutShort || r.looks > maxLooks
+	var drains []*draining
+	for _, m := range wave {
+		if node := r.hosts.named(m.Name); node == nil || r.CutShort {
+			r.finish(m)
+		} else {
+			node.open = false
+			drains = append(drains, &draining{m, node, upgrade.Where(node.pods, func(p *pod) bool { return kube.Movable(p.Pod.Pod) })})
+		}
+	}
+	for len(drains) > 0 {
+		moved := false
+		for _, d := range drains {
+			moved = r.pass(d, false) || moved
+		}
+		moved = r.placePending() || moved
+		waiting := upgrade.Where(drains, func(d *draining) bool { return len(d.pods) > 0 })
+		if len(waiting) == len(drains) && !moved {
+			waiting = r.breakStall(waiting)
+		}
+		for _, d := range drains {
+			if len(d.pods) == 0 {
+				d.node.open, d.node.outdated = true, false
+				r.finish(d.Machine)
+			}
+		}
+		r.placePending()
+		drains = waiting
+	}
+}
+
+func (r *roll) finish(m *upgrade.Machine) {
+	m.Done, m.Cordoned, m.Health, m.Turn = true, false, upgrade.Healthy, upgrade.TurnNormal
+	if !m.Delegated {
+		r.Order = append(r.Order, m.Name)
+	}
+}
+
+// breakStall does what drains do when they run out of patience, and returns those that go on.
+func (r *roll) breakStall(drains []*draining) []*draining {
+	if last := drains[len(drains)-1]; len(drains) > 1 && last.Turn != upgrade.TurnDeferred {
+		r.giveBack(last)
+		return drains[:len(drains)-1]
+	}
+	for _, d := range drains {
+		if r.pass(d, true) {
+			r.placePending()
+			return upgrade.Where(drains, func(d *draining) bool { return len(d.pods) > 0 })
+		}
+	}
+	d := drains[0]
+	if d.Turn != upgrade.TurnDeferred {
+		r.giveBack(d)
+		return drains[1:]
+	}
+	for _, p := range d.pods {
+		r.Stuck = append(r.Stuck, r.stuck(d, p))
+	}
+	for _, p := range d.pods { // so that the roll goes on, and shows what else would stop it
+		p.leave()
+		r.pending = append(r.pending, p)
+	}
+	d.pods = nil
+	return drains[1:]
+}
+
+func (r *roll) giveBack(d *draining) { d.Turn, d.node.open = upgrade.TurnDeferred, true }
+
+func (r *roll) stuck(d *draining, p *pod) Stuck {
+	stuck := Stuck{Pod: p.Pod, Node: d.Name, ByBudget: p.Budget != nil && p.Budget.spare <= 0}
+	if p.why != "" {
+		stuck.Blocker = Homeless{p.Pod.Pod, p.why}
+	}
+	for _, other := range r.pending {
+		if stuck.ByBudget && other.Budget == p.Budget || !stuck.ByBudget && other.workload == p.workload {
+			stuck.Blocker = Homeless{other.Pod.Pod, other.why}
+		}
+	}
+	return stuck
+}
+
+// pass reports whether any pod went. Impatient means that what only paces a drain gives way.
+func (r *roll) pass(d *draining, impatient bool) bool {
+	before := len(d.pods)
+	d.pods = slices.DeleteFunc(d.pods, func(p *pod) bool { return r.remove(d, p, impatient) })
+	return len(d.pods) < before
+}
+
+func (r *roll) remove(d *draining, p *pod, impatient bool) bool {
+	if !p.Moves { // it finishes, or is evicted for good
+		p.leave()
+		return true
+	}
+	w, noHandoff := p.workload, p.NoHandoff
+	guarded := p.serves && kube.LongRunning(p.Pod.Pod)
+	last := guarded && w.ready == 1
+	if guarded && !d.Delegated && !impatient && w.ready-1 < drain.MustStay(w.atStart, p.MaxUnavailable, p.Budget != nil) {
+		return false
+	}
+	if last && noHandoff == "" && w.atStart == 1 {
+		if home := r.homeFor(p, d.node); home != nil {
+			p.leave()
+			p.land(home)
+			r.Moves++
+			return true
+		}
+		if noHandoff = p.why; !impatient || p.Insists {
+			return false
+		}
+	}
+	if last && p.Vital || p.serves && p.Budget != nil && p.Budget.spare <= 0 {
+		return false
+	}
+	switch {
+	case last && w.atStart == 1:
+		r.Interrupted[w.Workload] = "it has one ready replica and gets no handoff: " + noHandoff
+	case last:
+		r.Interrupted[w.Workload] = "its replicas are all on one node, and the platform evicts them together"
+	}
+	if r.Moves++; !p.Returns {
+		p.leave()
+		r.pending = append(r.pending, p)
+	}
+	return true
+}
+
+// placePending reports whether any pod found a node.
+func (r *roll) placePending() bool {
+	before := len(r.pending)
+	r.pending = slices.DeleteFunc(r.pending, func(p *pod) bool {
+		home := r.homeFor(p, p.left)
+		if home != nil {
+			p.land(home)
+		}
+		return home != nil
+	})
+	for _, p := range r.pending {
+		w := p.workload
+		if _, named := r.Homeless[w.Workload]; !named {
+			r.Homeless[w.Workload] = Homeless{p.Pod.Pod, p.why}
+		}
+		if r.Interrupted[w.Workload] != "" && w.ready == 0 {
+			r.Interrupted[w.Workload] = "it is down until its node is back: " + p.why
+		}
+	}
+	return len(r.pending) < before
+}
+
+// homeFor notes in the pod why there is none.
+func (r *roll) homeFor(p *pod, from *host) *host {
+	home, why := r.find(p)
+	if home == nil && r.Grows[from.Name] {
+		if r.twins[from] == nil {
+			r.twins[from] = from.twin()
+		}
+		if suiting := PlacementOf(p.Pod.Pod).And(p.Volumes...).among([]*host{r.twins[from]}); len(suiting) > 0 {
+			home = suiting[0]
+		}
+	}
+	if p.why = ""; home == nil {
+		p.why = r.explain(p, why)
+	}
+	return home
+}

@@ -1,0 +1,46 @@
+package precheck
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// withheld are the optional permissions that the worker lacks.
+type withheld struct{ patchPods, listJobs, listNetworkPolicies, listQuotas bool }
+
+func readWithheld(ctx context.Context, cluster *kube.Cluster) (withheld, error) {
+	missing, err := denied(ctx, cluster, rightsOf(kube.DrainPermissions()))
+	lacks := func(p kube.Permission) bool { return slices.Contains(missing, rightsOf([]kube.Permission{p})[0]) }
+	return withheld{lacks(kube.PatchPods), lacks(kube.ListJobs), lacks(kube.ListNetworkPolicies), lacks(kube.ListQuotas)}, err
+}
+
+func withheldProtections(v *view) []upgrade.Finding {
+	if !slices.ContainsFunc(v.pending, func(m upgrade.Machine) bool { return !m.Delegated }) {
+		return nil
+	}
+	var findings []upgrade.Finding
+	warn := func(permission kube.Permission, consequence string) {
+		lacking := rightsOf([]kube.Permission{permission})[0]
+		findings = append(findings, upgrade.CheckRBAC.Warn(fmt.Sprintf("the worker is not allowed to %s, so %s", lacking, consequence),
+			"apply deploy/kubernetes/rbac.yaml of this release", "resource/"+lacking.Resource))
+	}
+	handoff := v.run.Policy.Drain.Handoff
+	if handoff == upgrade.HandoffAuto && v.withheld.patchPods {
+		warn(kube.PatchPods, "no Deployment gets a handoff")
+	}
+	handsOff := handoff != upgrade.HandoffOff && !v.withheld.patchPods
+	if handsOff && v.withheld.listNetworkPolicies {
+		warn(kube.ListNetworkPolicies, "a handoff may take a pod out of a policy that selects it by pod-template-hash")
+	}
+	if handsOff && v.withheld.listQuotas {
+		warn(kube.ListQuotas, "the plan cannot tell where a quota leaves no room for a handoff")
+	}
+	if v.withheld.listJobs {
+		warn(kube.ListJobs, "a Job with no retry left is evicted like any other")
+	}
+	return findings
+}

@@ -1,0 +1,159 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
+)
+
+// guarded is a pod that serves, with all that its eviction could hurt.
+type guarded struct {
+	*corev1.Pod
+	workload kube.Workload
+	// scale is zero for a pod that is no replica.
+	scale    kube.Scale
+	budgets  []*policyv1.PodDisruptionBudget
+	webhooks []backed
+}
+
+// evictSafely evicts the pod unless waiting would spare its workload some harm. It returns what it waits for.
+func (d *Drain) evictSafely(ctx context.Context, pod *corev1.Pod, waited time.Duration) (string, error) {
+	// Where the machine is updated whatever is left on it, an eviction is kinder than that.
+	if d.watching || !kube.Serving(pod) || d.waived() && d.halfway(waited) {
+		return d.evict(ctx, pod)
+	}
+	g, err := d.guard(ctx, pod)
+	if err != nil {
+		return "", err
+	}
+	others, err := d.peersOf(ctx, g)
+	if err != nil {
+		return "", err
+	}
+	if len(others.ready) == 1 {
+		if serves, err := d.stillServes(ctx, others.ready[0]); !serves || err != nil {
+			return anotherPodOf(g.workload), err
+		}
+	}
+	last := len(others.ready) == 0 && g.scale.Replicas > 0
+	if last {
+		if obstacle, err := d.handOff(ctx, g, others, waited); obstacle != "" || err != nil {
+			return obstacle, err
+		}
+	}
+
+	view := d.cluster.View
+	obstacle, err := view.Depart(pod, func() (obstacle string, err error) {
+		if others, err = d.peersOf(ctx, g); err != nil {
+			return "", err
+		}
+		return d.objection(ctx, g, others, last, waited)
+	})
+	if obstacle != "" || err != nil {
+		return obstacle, err
+	}
+	if obstacle, err = d.evict(ctx, pod); obstacle == "" && err == nil {
+		d.noteEviction(g, others)
+		return "", nil
+	}
+	view.Stay(pod)
+	if obstacle != "" && others.unschedulable != nil {
+		obstacle += " (" + kube.WhyNotServing(others.unschedulable) + ")"
+	}
+	return obstacle, err
+}
+
+func (d *Drain) noteEviction(g guarded, others peers) {
+	if g.scale.Replicas == 0 {
+		return
+	}
+	serving := len(others.ready) + len(upgrade.Where(others.unready, kube.Serving))
+	d.cluster.View.NoteDip(g.Pod, serving, g.scale.Replicas)
+	switch why := d.noHandoff[g.workload]; {
+	case serving > 0:
+	case why != "":
+		d.note("interrupted %s, which had no handoff: %s", g.workload, why)
+	default:
+		d.note("interrupted %s, by evicting its last ready pod", g.workload)
+	}
+}
+
+func (d *Drain) guard(ctx context.Context, pod *corev1.Pod) (g guarded, err error) {
+	g = guarded{Pod: pod, workload: kube.WorkloadOf(pod)}
+	if g.budgets, err = d.cluster.View.BudgetsOf(ctx, pod); err != nil {
+		return g, err
+	}
+	if g.webhooks, err = d.webhooksBackedBy(ctx, pod); err != nil || !kube.Replica(pod) {
+		return g, err
+	}
+	g.scale, err = remember(d.scales, g.workload, func() (kube.Scale, error) { return d.cluster.ScaleOf(ctx, d.displaced(g.workload)) })
+	return g, err
+}
+
+// displaced is the workload as it was at the cordon. One that came after it has no other pod that refit knows of.
+func (d *Drain) displaced(workload kube.Workload) kube.Displaced {
+	if i := slices.IndexFunc(d.before.Displaced, func(other kube.Displaced) bool { return other.Workload == workload }); i >= 0 {
+		return d.before.Displaced[i]
+	}
+	return kube.Displaced{Workload: workload, Size: 1}
+}
+
+// objection is the last look before an eviction, and no other drain takes one meanwhile. WasLast is what the look before it found.
+func (d *Drain) objection(ctx context.Context, g guarded, others peers, wasLast bool, waited time.Duration) (string, error) {
+	if hook, err := d.lastBackendOf(ctx, g, func(hook backed) bool { return hook.gatesItself }); hook != "" || err != nil {
+		return fmt.Sprintf("pod %s, the last backend of webhook %s, without which it could not be created again", kube.PodName(g.Pod), hook), err
+	}
+	// The eviction is still asked for: the answer says why not, and some operators move a pod only when they see one.
+	if slices.ContainsFunc(g.budgets, Shut) {
+		return "", nil
+	}
+	for _, budget := range g.budgets {
+		if obstacle, err := d.recount(ctx, g.Pod, budget); obstacle != "" || err != nil {
+			return obstacle, err
+		}
+	}
+	switch {
+	case g.scale.Replicas == 0:
+		return "", nil
+	case len(others.ready) == 0 && !wasLast:
+		return anotherPodOf(g.workload), nil
+	}
+	return d.pace(ctx, g, others, waited)
+}
+
+// Shut reports whether the budget allows no eviction, by its own status.
+func Shut(budget *policyv1.PodDisruptionBudget) bool { return budget.Status.DisruptionsAllowed == 0 }
+
+// recount does not take a budget's word: Kubernetes does not count again when a pod's labels take it out of the budget.
+func (d *Drain) recount(ctx context.Context, pod *corev1.Pod, budget *policyv1.PodDisruptionBudget) (string, error) {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	if err != nil {
+		return "", err
+	}
+	needed := int(budget.Status.DesiredHealthy)
+	healthy, err := d.cluster.View.ServingBesides(ctx, pod, selector, needed)
+	if err != nil || healthy >= needed {
+		return "", err
+	}
+	return fmt.Sprintf("pod %s: The disruption budget %s needs %d healthy pods, and would be left with %d", kube.PodName(pod), budget.Name, needed, healthy), nil
+}
+
+func remember[K comparable, V any](known map[K]V, key K, read func() (V, error)) (V, error) {
+	value, present := known[key]
+	if present {
+		return value, nil
+	}
+	value, err := read()
+	if err == nil {
+		known[key] = value
+	}
+	return value, err
+}

@@ -1,0 +1,45 @@
+//go:build bench
+
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/refit-project/refit/test/rig"
+	"github.com/refit-project/refit/test/sandbox/sandboxtest"
+)
+
+var (
+	seedsFlag     = flag.Int("seeds", 200, "Forecast: how many clusters to generate")
+	firstSeedFlag = flag.Int("first-seed", 1, "Forecast: the first one's seed")
+)
+
+// BenchmarkForecast compares the plan's forecast with rolls of generated clusters, many of which are nearly full.
+func BenchmarkForecast(b *testing.B) {
+	var stuck, missedDeadlocks, missedOutages, falseRefusals float64
+	for seed := *firstSeedFlag; seed < *firstSeedFlag+*seedsFlag; seed++ {
+		b.Run(fmt.Sprint(seed), func(b *testing.B) {
+			trial := (&rig.Rig{B: b, Cluster: sandboxtest.Borrow(b)}).TryForecast(uint64(seed), 3)
+			if trial.Stuck {
+				stuck++
+			}
+			switch {
+			case trial.Stuck && !trial.Refused:
+				missedDeadlocks++
+			case trial.Refused && !trial.Stuck:
+				falseRefusals++
+			case len(trial.MissedOutages) > 0:
+				missedOutages++
+			default:
+				return
+			}
+			b.Logf("refused: %t, stuck: %t, missed outages: %v\n%s", trial.Refused, trial.Stuck, trial.MissedOutages, trial.Story)
+		})
+	}
+	b.Logf("%g of %d rolls got stuck", stuck, *seedsFlag)
+	report(b, missedDeadlocks, "missed-deadlocks", 0)
+	report(b, missedOutages, "missed-outages", 0)
+	report(b, 100*falseRefusals/float64(*seedsFlag), "%-false-refusals", 2)
+}
