@@ -40,6 +40,8 @@ type Cluster struct {
 	Policy upgrade.Policy
 	// AllowCloudOnly lets a request replace machines without the Kubernetes API.
 	AllowCloudOnly bool
+	// AllowUndrained lets a request update machines that have pods on them.
+	AllowUndrained bool
 	// Each provider is nil where none is configured. Machines updates the nodes that are in none of Groups's groups.
 	Groups       provider.Replacing
 	Tagger       provider.Tagger

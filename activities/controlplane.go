@@ -18,18 +18,34 @@ func (a *Activities) UpgradeControlPlane(ctx context.Context, run upgrade.Run, a
 			return errors.New("the worker's config no longer has a provider for the control plane")
 		}
 		inv, _, err := s.cluster.Inventory(ctx, run)
-		if err != nil || inv.ControlPlaneAt(run.Target) {
+		if err != nil {
+			return err
+		}
+		if unfinished, err := s.controlPlaneUnfinished(ctx, run); err != nil || inv.ControlPlaneAt(run.Target) && !unfinished {
 			return err
 		}
 		if attempt == 1 && tooLate(startBy) {
 			return errWindowClosed
+		}
+		// This comes first, since a command that fails may leave no API server to tell.
+		if err := s.held.RecordUnfinishedControlPlane(ctx, run.Target.String()); err != nil {
+			return err
 		}
 		job := upgrade.Job{Cluster: run.Cluster, UpgradeID: run.ID, Version: run.Target, Attempt: attempt, Role: upgrade.ControlPlane}
 		return s.callProvider(controlPlaneCall(run), "the control plane's upgrade to finish", func(func(string)) error { return s.config.ControlPlane.Upgrade(ctx, job) })
 	})
 }
 
-// AwaitControlPlane waits for every API server to be on the target and healthy. It only reads.
+// controlPlaneUnfinished reports whether its command has to run again, wherever the API servers' version stands.
+func (s session) controlPlaneUnfinished(ctx context.Context, run upgrade.Run) (bool, error) {
+	if s.config.ControlPlane == nil || !run.Filter.CoversControlPlane() {
+		return false, nil
+	}
+	target, err := s.cluster.UnfinishedControlPlane(ctx)
+	return target != "" && target == run.Target.String(), err
+}
+
+// AwaitControlPlane waits for every API server to be on the target and healthy. A repeat finds that recorded.
 func (a *Activities) AwaitControlPlane(ctx context.Context, run upgrade.Run, timeout upgrade.Duration) error {
 	return a.locked(ctx, run, func(s session) error {
 		return s.Until(ctx, timeout, func(ctx context.Context, _ time.Duration) (string, error) {
@@ -40,7 +56,10 @@ func (a *Activities) AwaitControlPlane(ctx context.Context, run upgrade.Run, tim
 			if err != nil {
 				return "", err
 			}
-			return gate.ControlPlane(inv, run.Target), nil
+			if waitingFor := gate.ControlPlane(inv, run.Target); waitingFor != "" {
+				return waitingFor, nil
+			}
+			return "", s.held.RecordUnfinishedControlPlane(ctx, "")
 		})
 	})
 }

@@ -15,7 +15,7 @@ import (
 // relabelTime is how long controllers get to put back a label that an update dropped.
 const relabelTime = upgrade.Duration(time.Minute)
 
-// AwaitReady waits for the updated node to be Ready on the target version. It only reads.
+// AwaitReady waits for the updated node to be Ready on the target version. A repeat takes up the same waits.
 func (a *Activities) AwaitReady(ctx context.Context, job NodeJob, began gate.Vitals) error {
 	return a.locked(ctx, job.Run, func(s session) error {
 		ended, err := gate.VitalsOf(ctx, s.cluster, job.Node.Name)
@@ -26,13 +26,19 @@ func (a *Activities) AwaitReady(ctx context.Context, job NodeJob, began gate.Vit
 		if err == nil && ended.Version == began.Version && ended.BootID == began.BootID {
 			began = ended
 		}
-		err = s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
-			return updated(ctx, s, job, began)
-		})
+		if err = s.awaitUpdated(ctx, job, began); err == nil && job.Run.Provider.MayReboot {
+			err = s.watchForReboot(ctx, job, began)
+		}
 		if err != nil || job.Node.Role != upgrade.ControlPlane {
 			return err
 		}
 		return s.awaitStaticPods(ctx, job.Node.Name)
+	})
+}
+
+func (s session) awaitUpdated(ctx context.Context, job NodeJob, began gate.Vitals) error {
+	return s.untilChanged(ctx, vitalsOf(job), job.Run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+		return updated(ctx, s, job, began)
 	})
 }
 

@@ -82,9 +82,15 @@ func runChecks(ctx context.Context, s session, run upgrade.Run, surveyor *survey
 		return plan, false, err
 	}
 	alerts, firing := s.checkMonitoring(ctx, run)
-	plan = snapshot.Plan(slices.Concat(access, smokeTest, cloud, alerts)...)
+	plan = snapshot.Plan(slices.Concat(access, smokeTest, cloud, alerts, precheck.PoolNames(run, inv, nodes, s.config.Gates.Pools()))...)
 	plan.Tags, plan.FiringAlerts = tags, firing
-	return plan, true, nil
+	if run.CloudOnly {
+		return plan, true, nil
+	}
+	plan.Context, plan.Server = s.config.Source.Context, s.config.Source.Server()
+	unfinished, err := s.controlPlaneUnfinished(ctx, run)
+	plan.ControlPlane = plan.ControlPlane || unfinished
+	return plan, true, err
 }
 
 // askPlatform also returns the present release, if the platform has versions of its own.

@@ -38,7 +38,7 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 	case run.Policy.SpareWorkers > 0 && !run.Provider.Reserves:
 		err = errors.New("spareWorkers needs a provider that can add workers")
 	}
-	err = cmp.Or(err, request.Validate(), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces), run.ValidateSize())
+	err = cmp.Or(err, request.Validate(), a.Clusters[run.Cluster].checkUndrained(run), run.Policy.Validate(), run.Policy.ValidateBudget(run.Provider.Replaces), run.ValidateSize())
 	if releases := a.Clusters[run.Cluster].Releases; err == nil && releases != nil && run.Target.AnyPatch {
 		err = a.connected(ctx, run, func(session) (err error) {
 			run.Target, err = releases.NewestPatch(ctx, run)
@@ -47,6 +47,15 @@ func (a *Activities) Prepare(ctx context.Context, request upgrade.Request) (upgr
 		return run, err
 	}
 	return run, badRequest(ctx, err)
+}
+
+// checkUndrained takes a policy in the config that does the same for leave.
+func (c *Cluster) checkUndrained(run upgrade.Run) error {
+	asked := run.Policy.Drain.CordonOnly && !c.Policy.Drain.CordonOnly || !run.Policy.FailOnDrainError && c.Policy.FailOnDrainError
+	if asked && !c.AllowUndrained {
+		return fmt.Errorf("--cordon-only and --fail-on-drain-error=false update machines with pods on them, and need allowUndrained: true for %s in the worker's config", run.Cluster)
+	}
+	return nil
 }
 
 // aim reads the run's target as the cluster's platform would.
@@ -98,6 +107,7 @@ func (a *Activities) bind(name string, cloudOnly bool) (upgrade.Run, error) {
 	if cluster.Machines != nil {
 		run.Provider.UpdateTimeout = upgrade.Duration(cluster.Machines.UpdateTimeout())
 		run.Provider.Reboots, run.Provider.Attaches = cluster.Machines.Reboots(), cluster.Machines.Attaches()
+		run.Provider.MayReboot = cluster.Machines.MayReboot()
 	}
 	if cluster.ControlPlane != nil {
 		run.Provider.ControlPlaneTimeout = upgrade.Duration(cluster.ControlPlane.UpgradeTimeout())

@@ -45,6 +45,22 @@ func (a *Activities) NextMachines(ctx context.Context, run upgrade.Run, state sc
 	return next, err
 }
 
+// AwaitFirstWorkload returns once there is no longer a pool whose window only that keeps narrow. It only reads.
+func (a *Activities) AwaitFirstWorkload(ctx context.Context, run upgrade.Run, state schedule.State) error {
+	return a.locked(ctx, run, func(s session) error {
+		return s.Until(ctx, run.Policy.ReadyTimeout, func(ctx context.Context, _ time.Duration) (string, error) {
+			inv, err := s.look(ctx, run, s.view)
+			if err == nil {
+				err = s.view.Rank(ctx, &inv)
+			}
+			if next := schedule.Decide(run, inv, state); err == nil && len(next.Start) == 0 && len(next.Untested) > 0 {
+				return "a workload to run on an updated node, before the window opens for pool " + upgrade.List(next.Untested), nil
+			}
+			return "", err
+		})
+	})
+}
+
 // TaintOutdated steers pods away from the workers that are still to come. A repeat finds them tainted.
 func (a *Activities) TaintOutdated(ctx context.Context, run upgrade.Run, state schedule.State) error {
 	return a.locked(ctx, run, func(s session) error {

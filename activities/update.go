@@ -8,6 +8,7 @@ import (
 
 	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/kube/drain"
 	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -40,6 +41,11 @@ func (a *Activities) UpdateMachine(ctx context.Context, job NodeJob, before kube
 		}
 		if err := kube.StillCordoned(node, before); err != nil {
 			return err
+		}
+		if policy := job.Run.Policy; !policy.Drain.CordonOnly && policy.FailOnDrainError {
+			if err := drain.StillEmpty(ctx, s.cluster, node.Name); err != nil {
+				return err
+			}
 		}
 		if job.Node.Role == upgrade.ControlPlane { // this may come long after BeginUpdate
 			if waitingFor, err := s.otherMembers(ctx, job.Run, node.Name); waitingFor != "" || err != nil {

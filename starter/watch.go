@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -47,6 +48,9 @@ func (a *app) follow(ctx context.Context, u *client.Upgrade, detach bool) error 
 		return status.Phase == upgrade.PhaseFinished ||
 			detach && status.Outcome == "" && (status.Held || status.Paused || !slices.Contains(startingPhases, status.Phase))
 	})
+	if errors.Is(err, client.ErrVanished) {
+		return err
+	}
 	if err == nil {
 		err = a.showStatus(status)
 	}
@@ -67,6 +71,8 @@ func showProgress(ctx context.Context, u *client.Upgrade, progress terminal.Disp
 		switch {
 		case ctx.Err() != nil:
 			return upgrade.Status{}, exitInterrupted
+		case errors.Is(err, client.ErrVanished):
+			return status, err
 		case err != nil && !lost:
 			progress.Line(time.Now(), "lost touch, and will keep trying: %s", err)
 		case err == nil && lost:

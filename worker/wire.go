@@ -16,6 +16,7 @@ import (
 	"github.com/refit-project/refit/internal/ops/notify"
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/provider/command"
+	"github.com/refit-project/refit/internal/transport/process"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -29,10 +30,17 @@ func wire(ctx context.Context, path string, log *zap.Logger) (*activities.Activi
 	if acts.Notifier, err = notify.New(cfg.Notify, cfg.Dir, log.Named("notify")); err != nil {
 		return nil, fmt.Errorf("%s: notify: %w", path, err)
 	}
+	nameOf := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Clusters)) {
-		if acts.Clusters[name], err = wireCluster(ctx, name, cfg.Clusters[name], cfg.Dir, log); err != nil {
+		if acts.Clusters[name], err = wireCluster(ctx, name, cfg.Clusters[name], process.Runner{Dir: cfg.Dir, Log: log, Secrets: cfg.Secrets()}); err != nil {
 			return nil, fmt.Errorf("%s: cluster %s: %w", path, name, err)
 		}
+		source := acts.Clusters[name].Source
+		route := source.Route()
+		if other := nameOf[route]; other != "" && route != "" {
+			return nil, fmt.Errorf("%s: the clusters %s and %s both lead to %s: give each its own context or kubeconfig", path, other, name, source.Server())
+		}
+		nameOf[route] = name
 	}
 	return acts, nil
 }
@@ -49,19 +57,20 @@ func loadConfig(path string) (*config.Config, error) {
 	return &config.Config{Clusters: map[string]*config.Cluster{cmp.Or(source.Context, "in-cluster"): cluster}}, nil
 }
 
-func wireCluster(ctx context.Context, name string, cfg *config.Cluster, dir string, log *zap.Logger) (*activities.Cluster, error) {
+func wireCluster(ctx context.Context, name string, cfg *config.Cluster, runner process.Runner) (*activities.Cluster, error) {
+	dir, log := runner.Dir, runner.Log
 	source, err := kube.Source{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context}.Pin()
 	if errors.Is(err, kube.ErrNoKubeconfig) { // an adoption or a cloud-only run needs none
 		log.Warn(err.Error(), zap.String("cluster", name))
 	} else if err != nil {
 		return nil, err
 	}
-	cluster := &activities.Cluster{Source: source, Policy: cfg.Policy, AllowCloudOnly: cfg.AllowCloudOnly}
-	if err := wireUnattended(cluster, name, cfg, dir, log); err != nil {
+	cluster := &activities.Cluster{Source: source, Policy: cfg.Policy, AllowCloudOnly: cfg.AllowCloudOnly, AllowUndrained: cfg.AllowUndrained}
+	if err := wireUnattended(cluster, name, cfg, runner); err != nil {
 		return nil, err
 	}
 	if cfg.Provider.Command != nil {
-		commands, err := command.New(*cfg.Provider.Command, dir, log.Named("command"))
+		commands, err := command.New(*cfg.Provider.Command, runner.LoggingTo(log.Named("command")))
 		if err != nil {
 			return nil, fmt.Errorf("provider.command: %w", err)
 		}

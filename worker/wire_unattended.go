@@ -16,7 +16,8 @@ import (
 )
 
 // wireUnattended adds what surrounds an upgrade, whatever its provider.
-func wireUnattended(cluster *activities.Cluster, name string, cfg *config.Cluster, dir string, log *zap.Logger) (err error) {
+func wireUnattended(cluster *activities.Cluster, name string, cfg *config.Cluster, runner process.Runner) (err error) {
+	dir := runner.Dir
 	if cfg.Calendar != nil {
 		if cluster.Calendar, err = calendar.New(*cfg.Calendar); err != nil {
 			return fmt.Errorf("calendar: %w", err)
@@ -30,12 +31,12 @@ func wireUnattended(cluster *activities.Cluster, name string, cfg *config.Cluste
 		return fmt.Errorf("dependencies: %w", err)
 	}
 	cluster.Checkers = append(cluster.Checkers, dependencies)
-	if cluster.Hooks, err = hook.New(cfg.Hooks, process.Runner{Dir: dir, Log: log.Named("hook")}); err != nil {
+	if cluster.Hooks, err = hook.New(cfg.Hooks, runner.LoggingTo(runner.Log.Named("hook"))); err != nil {
 		return fmt.Errorf("hooks: %w", err)
 	}
 	if len(cfg.Gates) > 0 {
 		// A gate is asked every few seconds, and what it last wrote is in the status.
-		if cluster.Gates, err = customgate.New(cfg.Gates, process.Runner{Dir: dir, Log: zap.NewNop()}, cluster.Monitor); err != nil {
+		if cluster.Gates, err = customgate.New(cfg.Gates, runner.LoggingTo(zap.NewNop()), cluster.Monitor); err != nil {
 			return fmt.Errorf("gates: %w", err)
 		}
 	}

@@ -43,7 +43,7 @@ func (u *clusterUpgrade) notification(ctx workflow.Context, event upgrade.Notice
 		Version:    u.Status.Version,
 		UpgradeID:  u.Status.UpgradeID,
 		Time:       workflow.Now(ctx),
-		Message:    upgrade.Clip(message),
+		Message:    upgrade.Clip(upgrade.WithoutOutput(message)),
 		WorkflowID: execution.ID,
 		RunID:      execution.RunID,
 	}

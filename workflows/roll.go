@@ -114,6 +114,10 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 			return 0, false, err
 		}
 	}
+	if len(next.Start) == 0 && len(next.Untested) > 0 && !changed() { // no child's end would tell of it
+		_, err := unlessInterrupted(ctx, changed, acts.AwaitFirstWorkload, u.Run, state)
+		return left, true, err
+	}
 	if len(next.Start) == 0 {
 		return left, false, workflow.Await(ctx, u.caughtUp)
 	}
@@ -134,7 +138,7 @@ func (u *clusterUpgrade) fillWindow(ctx, childCtx workflow.Context, changed func
 	if putOff > 0 {
 		err = workflow.Await(ctx, u.childrenStarted)
 	}
-	return left + putOff, putOff > 0, err
+	return left + putOff, putOff > 0 || len(next.Untested) > 0, err
 }
 
 func (u *clusterUpgrade) windowEmpty() bool { return len(u.children) == 0 }

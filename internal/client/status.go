@@ -36,17 +36,29 @@ func (u *Upgrade) Status(ctx context.Context) (upgrade.Status, error) { return u
 // errNoAnswer is a query's, when Temporal is there.
 var errNoAnswer = errors.New("no worker has answered for it")
 
+// ErrVanished means that Temporal answers, and no longer has the upgrade.
+var ErrVanished = errors.New("its record is gone from Temporal")
+
+func (u *Upgrade) errVanished() error {
+	return fmt.Errorf("upgrade %s: %w, as when the data folder is lost; run `refit cleanup %s`, and then the upgrade again", u.ID, ErrVanished, u.Cluster)
+}
+
 // outline is the status without the waits. The description is nil if the upgrade has ended.
 func (u *Upgrade) outline(caller context.Context, timeout time.Duration) (status upgrade.Status, _ *workflowservice.DescribeWorkflowExecutionResponse, err error) {
 	ctx, cancel := context.WithTimeout(caller, timeout)
 	defer cancel()
 	description, err := u.client.temporal.DescribeWorkflowExecution(ctx, u.workflowID(), "")
+	if isNotFound(err) {
+		return status, nil, u.errVanished()
+	}
 	if err != nil {
 		return status, nil, fmt.Errorf("no Temporal server answers at %s: %w", u.client.address, err)
 	}
 	info := description.GetWorkflowExecutionInfo()
 	if info.GetFirstRunId() != u.ID || info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		status, err = u.result(ctx)
+		if status, err = u.result(ctx); isNotFound(err) {
+			err = u.errVanished()
+		}
 		return status, nil, err
 	}
 	answer, err := u.client.temporal.QueryWorkflow(ctx, u.workflowID(), info.GetExecution().GetRunId(), upgrade.QueryStatus)

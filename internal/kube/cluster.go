@@ -6,82 +6,16 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts may use it
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
-
-// ErrNoKubeconfig means that there is none, as against one that is wrong.
-var ErrNoKubeconfig = errors.New("found no kubeconfig with a current context: set KUBECONFIG, or name one in the config")
-
-// Source says where a cluster's credentials are. Empty fields follow client-go's usual rules.
-type Source struct {
-	Kubeconfig string
-	Context    string
-}
-
-func (s Source) loader() clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = s.Kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.Context})
-}
-
-// Pin checks the kubeconfig and fills in its current context, so that a later `kubectl config
-// use-context` does not move the worker. Inside a pod there may be no context.
-func (s Source) Pin() (Source, error) {
-	loader := s.loader()
-	if _, err := loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
-		return s, ErrNoKubeconfig
-	} else if err != nil {
-		return s, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	raw, err := loader.RawConfig()
-	if s.Context == "" {
-		s.Context = raw.CurrentContext
-	}
-	return s, err
-}
-
-// Connect reads the kubeconfig afresh, so that rotated credentials take effect. It is cheap, because
-// client-go reuses connections.
-func (s Source) Connect() (*Cluster, error) {
-	config, err := s.RESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("making a client: %w", err)
-	}
-	return &Cluster{Client: client}, nil
-}
-
-// RESTConfig is for providers that need a client of another kind.
-func (s Source) RESTConfig() (*rest.Config, error) {
-	config, err := s.loader().ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, ErrNoKubeconfig
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	config.UserAgent = "refit"
-	config.QPS, config.Burst = 100, 200
-	config.Timeout = time.Minute
-	config.WarningHandler = rest.NoWarnings{}
-	return config, nil
-}
 
 // Cluster is a connection to one cluster.
 type Cluster struct {

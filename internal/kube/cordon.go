@@ -129,7 +129,7 @@ func (h *Held) MarkBroken(ctx context.Context, name string, before Before, reaso
 			cordon(node, h.Run.ID)
 		}
 		delete(node.Annotations, markUpdating)
-		setMark(node, markFailed, reason)
+		setMark(node, markFailed, upgrade.WithoutOutput(reason))
 		return setBefore(node, before)
 	})
 }

@@ -32,6 +32,7 @@ const (
 	markBefore    = "refit.dev/before"                       // the node is in flight; holds a Before
 	markUpdating  = "refit.dev/updating"                     // the update has begun, and the node is not yet back
 	markDone      = "refit.dev/done"                         // the node passed every gate in this upgrade
+	markRebooted  = "refit.dev/rebooted"                     // its update rebooted it, though the config did not say that it would
 	markDeferred  = "refit.dev/deferred"                     // the node could not be drained at its first turn
 	markDetaching = "refit.dev/detaching"                    // the volumes that that turn waited for
 	markFailed    = "refit.dev/failed"                       // the node is broken; holds the reason
@@ -57,6 +58,17 @@ func Broken(node *corev1.Node) bool { return marked(node, markFailed) }
 
 // InFlight reports whether an upgrade is working on the node, or left it broken.
 func InFlight(node *corev1.Node) bool { return marked(node, markBefore) }
+
+// Rebooted reports whether the node was seen to reboot after its update in this run.
+func Rebooted(node *corev1.Node) bool { return marked(node, markRebooted) }
+
+// MarkRebooted makes Rebooted true.
+func (h *Held) MarkRebooted(ctx context.Context, name string) error {
+	return h.editNode(ctx, name, func(node *corev1.Node) error {
+		setMark(node, markRebooted, h.Run.ID)
+		return nil
+	})
+}
 
 // editNode applies a change to the node as it is now, and to nothing that changed meanwhile.
 func (h *Held) editNode(ctx context.Context, name string, change func(*corev1.Node) error) error {

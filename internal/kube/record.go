@@ -16,7 +16,10 @@ import (
 // RecordName is the ConfigMap in kube-system that holds what one run must tell the next. It exists only while there is something.
 const RecordName = "refit-record"
 
-const labelRecord = "refit.dev/record"
+const (
+	labelRecord     = "refit.dev/record"
+	keyControlPlane = "controlPlane"
+)
 
 // SmokeRegressions has the level that each node lost in a run, and has not shown since. Without it the next run
 // would take the damage for its baseline.
@@ -71,4 +74,23 @@ func (c *Cluster) readRecord(ctx context.Context) (*corev1.ConfigMap, error) {
 		return nil, fmt.Errorf("reading the ConfigMap %s: %w", RecordName, err)
 	}
 	return record, nil
+}
+
+// UnfinishedControlPlane is the target of a control-plane command that began and was not seen to succeed, or "".
+func (c *Cluster) UnfinishedControlPlane(ctx context.Context) (string, error) {
+	record, err := c.readRecord(ctx)
+	if record == nil {
+		return "", err
+	}
+	return record.Data[keyControlPlane], nil
+}
+
+// RecordUnfinishedControlPlane forgets it if the target is "".
+func (h *Held) RecordUnfinishedControlPlane(ctx context.Context, target string) error {
+	return h.editRecord(ctx, func(record *corev1.ConfigMap) error {
+		if record.Data[keyControlPlane] = target; target == "" {
+			delete(record.Data, keyControlPlane)
+		}
+		return nil
+	})
 }

@@ -19,6 +19,8 @@ type InPlace interface {
 	UpdateTimeout() time.Duration
 	// Reboots reports whether Update gives the machine a new boot id.
 	Reboots() bool
+	// MayReboot means that this is not known, so that a reboot may follow after Update has returned.
+	MayReboot() bool
 	// Attaches reports whether Update finds the one that a dead worker began, and returns its result, so that
 	// it is safe to repeat.
 	Attaches() bool

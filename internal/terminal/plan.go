@@ -12,6 +12,9 @@ import (
 // Plan writes what would happen, every finding, and then one verdict.
 func Plan(w io.Writer, plan upgrade.Plan) {
 	Printf(w, "%s", planHeadline(plan))
+	if plan.Server != "" {
+		Printf(w, "at %s", place(plan))
+	}
 	fmt.Fprintln(w)
 	groups(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group == nil }))
 	pools(w, slices.DeleteFunc(slices.Clone(plan.Pools), func(pool upgrade.PoolPlan) bool { return pool.Group != nil }))
@@ -40,6 +43,13 @@ func planHeadline(plan upgrade.Plan) string {
 		return fmt.Sprintf("cluster %s, staying on %s", plan.Cluster, plan.From)
 	}
 	return fmt.Sprintf("cluster %s, from %s to %s", plan.Cluster, plan.From, plan.To)
+}
+
+func place(plan upgrade.Plan) string {
+	if plan.Context == "" {
+		return plan.Server
+	}
+	return plan.Server + ", by the context " + plan.Context
 }
 
 // forecast leaves it to the findings to name the interruptions.

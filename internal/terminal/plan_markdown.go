@@ -16,6 +16,9 @@ func MarkdownPlan(w io.Writer, plan upgrade.Plan) {
 	verdict(&said, plan)
 	facts := newSheet("")
 	facts.add("Verdict", strings.TrimSpace(said.String()))
+	if plan.Server != "" {
+		facts.add("Server", place(plan))
+	}
 	if !plan.StartsAt.IsZero() {
 		facts.add("Starts", upgrade.Moment(plan.StartsAt))
 	}

@@ -30,6 +30,7 @@ const (
 	CheckEtcdHidden         Check = "etcd-hidden"
 	CheckRBAC               Check = "rbac"
 	CheckMaxUnavailable     Check = "max-unavailable"
+	CheckPools              Check = "pools"
 	CheckLeftAlone          Check = "left-alone"
 	CheckBudgetImpossible   Check = "pdb-impossible"
 	CheckBudgetExhausted    Check = "pdb-exhausted"
@@ -73,7 +74,7 @@ func WaivableChecks() []Check {
 		CheckRemovedAPIs, CheckDoNotDisturb, CheckSelfHosted, CheckGroups, CheckOwnership,
 		CheckHosts, CheckPlatformPaused, CheckOtherRollout, CheckNotHandled, CheckAlerts, CheckDependencies, CheckBackup,
 		CheckCalendar, CheckPlatformHealth, CheckUpgradeable, CheckNotHonoured, CheckDownloads, CheckHandEdits, CheckSmokeTest,
-		CheckUnrecovered,
+		CheckUnrecovered, CheckPools,
 	}
 }
 

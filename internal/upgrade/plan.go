@@ -7,7 +7,10 @@ import (
 
 // Plan is what an upgrade would do, and what stands in its way.
 type Plan struct {
-	Cluster string  `json:"cluster"`
+	Cluster string `json:"cluster"`
+	// Context and Server are where the name leads.
+	Context string  `json:"context,omitempty"`
+	Server  string  `json:"server,omitempty"`
 	From    Version `json:"from,omitzero"`
 	To      Version `json:"to,omitzero"`
 	// ControlPlane says whether the control plane's version changes.

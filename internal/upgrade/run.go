@@ -44,6 +44,8 @@ type Provider struct {
 	UpdateTimeout Duration `json:"updateTimeout,omitempty"`
 	// Reboots means that an updated machine comes back with a new boot id.
 	Reboots bool `json:"reboots,omitempty"`
+	// MayReboot means that the config does not say.
+	MayReboot bool `json:"mayReboot,omitempty"`
 	// Attaches means that an update whose worker died is taken up by calling the provider again.
 	Attaches bool `json:"attaches,omitempty"`
 	// ControlPlaneTimeout bounds the one call that upgrades the control plane. Zero means that there is no such call.

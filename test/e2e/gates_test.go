@@ -78,7 +78,7 @@ func TestANodeHoldsItsSlotAtEachGateButNotForWhatWasAlreadyUnhealthy(t *testing.
 	ctx := t.Context()
 	r.AddNodes(sandbox.Node{Name: "other", Pool: "other"}, sandbox.Node{Name: "young", Pool: "other", Booting: true})
 	r.SetCordon("other", true)
-	web := sandbox.Deployment("web", 1)
+	web := sandbox.Singleton("web")
 	sandbox.PreferNode(&web.Spec.Template.Spec, "w1")
 	agent, dns, sick, job := sandbox.DaemonSet("agent"), sandbox.DaemonSet("dns"), sandbox.DaemonSet("sick"), sandbox.Pod("job", "w2")
 	sick.Spec.Template.Annotations[sandbox.NeverReady], job.Annotations[sandbox.Finishes] = "true", "true"

@@ -16,7 +16,7 @@ import (
 
 func TestListAndReportSayWhoDidWhatAndHowEachNodeWent(t *testing.T) {
 	r := rig.New(t, 3)
-	r.Run(sandbox.Deployment("web", 1)) // with no budget, which is a finding to waive
+	r.Run(sandbox.Singleton("web")) // which is a finding to waive
 	hold := r.HoldUpdates(0)
 	r.Start(rig.Config{Alias: "staging"})
 	assert.Equal(t, "[]\n", r.Refit("list", "-o", "json").Exits(0))

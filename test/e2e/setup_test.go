@@ -44,6 +44,8 @@ func TestBadRequestsAreRefusedBeforeAnythingIsTouched(t *testing.T) {
 		{[]string{"prod", "--to", "1.34.3", "--max-unavailable", "0"}, 2, "no worker could ever start"},
 		{[]string{"prod", "--to", "1.34.3", "--max-surge", "1"}, 2, "needs a provider that replaces machines"},
 		{[]string{"prod", "--to", "1.34.3", "--cloudonly"}, 2, "allowCloudOnly"},
+		{[]string{"prod", "--to", "1.34.3", "--cordon-only"}, 2, "allowUndrained"},
+		{[]string{"prod", "--to", "1.34.3", "--fail-on-drain-error=false"}, 2, "allowUndrained"},
 		{[]string{"prod", "--to", "1.33.4"}, 3, "downgrade"},
 		{[]string{"prod", "--to", "1.37.0"}, 3, "1.34 -> 1.35 -> 1.36 -> 1.37"},
 	} {
@@ -81,6 +83,9 @@ func TestCheckJudgesAConfigAndStartsNothing(t *testing.T) {
 	}
 	assert.Contains(t, check(`{provider: {command: {run: ["true"]}}}`).Exits(0), "is valid, and serves prod")
 	assert.Contains(t, check(`{provider: {command: {run: [./missing.sh]}}}`).Exits(2), "missing.sh")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte(`{current-context: c, contexts: [{name: c, context: {cluster: c}}],
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]}`), 0o600))
+	assert.Contains(t, check(`{kubeconfig: kubeconfig}, staging: {kubeconfig: kubeconfig}`).Exits(2), "the clusters prod and staging both lead to https://127.0.0.1:1")
 	assert.Contains(t, check(`{policy: {maxUnavailable: 0}}`).Exits(2), "no worker could ever start")
 	assert.NoDirExists(t, filepath.Join(dir, "data"))
 }

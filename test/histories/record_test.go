@@ -103,7 +103,7 @@ func TestRecordAnUpgradeThatSkipsANodeAndContinuesAsNew(t *testing.T) {
 
 func TestRecordAScheduledUpgradeWithHooksGatesAndSilences(t *testing.T) {
 	r := rig.New(t, 1)
-	r.Start(rig.Config{Policy: "startDeadline: 1h", Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q]}},
+	r.Start(rig.Config{Policy: "startDeadline: 1h", Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q], reboots: false}},
 		calendar: {timeZone: UTC, windows: [{from: "00:00", to: "24:00"}]}, monitoring: {alertmanager: {url: %q}, health: {}, silences: {}},
 		hooks: {beforeUpgrade: [{run: ["true"]}], beforeNode: [{run: ["true"]}], afterNode: [{run: ["true"]}]}, gates: [{name: open, run: ["true"]}]`,
 		sandboxtest.MachineProgram(t), r.ControlURL(), monitors.StartAlertmanager(t).URL)})

@@ -55,7 +55,7 @@ func TestARefusedDrainTouchesNoMachineUntilAFlagAllowsIt(t *testing.T) {
 func TestCordonOnlyEvictsNothing(t *testing.T) {
 	r := rig.New(t, 1)
 	r.Run(cacheOn("w1"), sandbox.BudgetMinAvailable("cache", "1"))
-	r.Start(rig.Config{})
+	r.Start(rig.Config{AllowUndrained: true})
 
 	r.Upgrade("--cordon-only").Exits(0)
 	record := r.Record()
@@ -68,7 +68,7 @@ func TestCordonOnlyEvictsNothing(t *testing.T) {
 func TestAWaivedDrainFailureEvictsWhatItMayAndSaysWhatStayed(t *testing.T) {
 	r := rig.New(t, 2)
 	r.Run(cacheOn("w1"), singleOn("w1", "web"), sandbox.Pod("batch", "w1"))
-	r.Start(rig.Config{Policy: "drain: {waitFor: {selectors: [app=batch], timeout: 1s}}"})
+	r.Start(rig.Config{Policy: "drain: {waitFor: {selectors: [app=batch], timeout: 1s}}", AllowUndrained: true})
 
 	output := r.Upgrade("--node", "w1", "--fail-on-drain-error=false").Exits(0)
 	assert.Regexp(t, `w1: not drained, and that was waived: pod default/batch has not finished; pod default/cache-`, output)

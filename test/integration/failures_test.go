@@ -76,7 +76,7 @@ func TestWorkloadsThatDoNotRecoverFailTheNodeButLeaveItInService(t *testing.T) {
 	failedInService()
 
 	// Being broken, it is always first in the queue, so a drain that is stuck cannot be put off.
-	slow := sandbox.Deployment("slow", 1)
+	slow := sandbox.Singleton("slow")
 	slow.Spec.Template.Annotations[sandbox.StopDelay] = "1h"
 	sandbox.PreferNode(&slow.Spec.Template.Spec, "w1")
 	r.Run(slow)
@@ -86,12 +86,12 @@ func TestWorkloadsThatDoNotRecoverFailTheNodeButLeaveItInService(t *testing.T) {
 
 func TestWaiversLetARunGoPastAStuckDrainAndAFailedValidation(t *testing.T) {
 	r := rig.New(t, 2)
-	slow := sandbox.Deployment("slow", 1)
+	slow := sandbox.Singleton("slow")
 	slow.Spec.Template.Annotations[sandbox.StopDelay] = "1h"
 	sandbox.PreferNode(&slow.Spec.Template.Spec, "w1")
 	r.Run(slow)
 	r.Must(r.Kubelet("w2").KeepPodsUnready(t.Context(), "slow"))
-	r.Start(rig.Config{})
+	r.Start(rig.Config{AllowUndrained: true})
 
 	output := r.Upgrade("--drain-timeout", "1s", "--fail-on-drain-error=false", "--validation-timeout", "1s", "--fail-on-validate-error=false").Exits(0)
 	assert.Contains(t, output, "w1: not drained, and that was waived")

@@ -61,7 +61,7 @@ func TestANewRunTakesOverFromATerminatedOne(t *testing.T) {
 func TestANewRunWaitsForATerminatedOnesNodeThatHasNoMarkYet(t *testing.T) {
 	r, dir := rig.New(t, 1), t.TempDir()
 	const hook = `cd "$0"; touch begun; timeout 120 sh -c 'until [ -e released ]; do sleep 0.1; done'`
-	r.Start(rig.Config{Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q]}}, hooks: {beforeNode: [{run: [sh, -c, %q, %q]}]}`,
+	r.Start(rig.Config{Cluster: fmt.Sprintf(`provider: {command: {run: [%q, update, %q], reboots: false}}, hooks: {beforeNode: [{run: [sh, -c, %q, %q]}]}`,
 		sandboxtest.MachineProgram(t), r.ControlURL(), hook, dir)})
 	first := r.Upgrade()
 	r.Await("the hook", func() bool {

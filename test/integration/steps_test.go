@@ -83,10 +83,11 @@ func inOrder(matches ...rig.Match) rig.Match {
 	}
 }
 
-// runOn deploys pods that start on the node, and can move.
+// runOn deploys pods that start on the node, and can move, with no handoff.
 func runOn(r *rig.Rig, node, app string, replicas int32) {
 	r.T.Helper()
-	deployment := sandbox.Deployment(app, replicas)
+	deployment := sandbox.Singleton(app)
+	deployment.Spec.Replicas = &replicas
 	sandbox.PreferNode(&deployment.Spec.Template.Spec, node)
 	r.Run(deployment)
 }

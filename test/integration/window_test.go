@@ -61,7 +61,7 @@ func TestANodeDoesNotWaitForPodsThatAnotherIsStillMoving(t *testing.T) {
 	db.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: db.Spec.Selector,
 	}}
-	r.Run(db) // one pod on each node, which can only come back to the same node
+	r.Run(db, sandbox.BudgetMaxUnavailable("db", "2")) // one pod on each node, which can only come back to the same node
 	release := make(chan struct{})
 	r.AfterUpdate(func(ctx context.Context, call sandbox.Call) error {
 		if call.Node == "w2" {

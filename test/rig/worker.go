@@ -20,6 +20,10 @@ type Config struct {
 	Command string
 	// ControlPlane and NeedsUpdate turn on the provider's optional commands.
 	ControlPlane, NeedsUpdate bool
+	// RebootsUnset leaves out `reboots: false`.
+	RebootsUnset bool
+	// AllowUndrained is the key of that name.
+	AllowUndrained bool
 	// Cluster replaces the command provider with other keys of the cluster's block, such as `provider: {autoScaling: {}}`.
 	Cluster string
 	// Notify is the notify block.
@@ -28,7 +32,7 @@ type Config struct {
 	Kubeconfig string
 	// Proxy, if set, is the worker's way to the API server.
 	Proxy *Proxy
-	// Alias is a second name for the same cluster.
+	// Alias is a second name for the same cluster, at another address.
 	Alias string
 	// Env is added to the environment of the worker and the starter.
 	Env []string
@@ -117,6 +121,9 @@ func (w *Worker) Restart() {
 	})
 }
 
+// DataDir is where the embedded Temporal keeps its database.
+func (w *Worker) DataDir() string { return filepath.Join(w.dir, "data") }
+
 // Output is everything that the worker has logged, over all its restarts.
 func (w *Worker) Output() string {
 	if w.Process == nil {
@@ -138,16 +145,21 @@ func (r *Rig) render(config Config) string {
 	if config.NeedsUpdate {
 		commands += command("needsUpdate", "needs-update")
 	}
+	if !config.RebootsUnset && !strings.Contains(config.Command, "reboots:") { // or each canary would be watched for 90 s
+		commands += "reboots: false, "
+	}
 	if config.Proxy != nil {
 		config.Kubeconfig = config.Proxy.Kubeconfig
 	} else if config.Kubeconfig == "" {
 		config.Kubeconfig = r.UserKubeconfig
 	}
 	rest := cmp.Or(config.Cluster, fmt.Sprintf("provider: {command: {%s%s}}", commands, config.Command))
-	cluster := fmt.Sprintf("{kubeconfig: %q, policy: {%s}, %s}", config.Kubeconfig, config.Policy, rest)
-	text := fmt.Sprintf("notify: {%s}\nclusters:\n  %s: %s\n", config.Notify, Name, cluster)
+	cluster := func(name, kubeconfig string) string {
+		return fmt.Sprintf("  %s: {kubeconfig: %q, allowUndrained: %t, policy: {%s}, %s}\n", name, kubeconfig, config.AllowUndrained, config.Policy, rest)
+	}
+	text := fmt.Sprintf("notify: {%s}\nclusters:\n", config.Notify) + cluster(Name, config.Kubeconfig)
 	if config.Alias != "" {
-		text += fmt.Sprintf("  %s: %s\n", config.Alias, cluster)
+		text += cluster(config.Alias, r.NewProxy().Kubeconfig)
 	}
 	return text
 }

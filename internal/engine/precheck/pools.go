@@ -2,7 +2,10 @@ package precheck
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-project/refit/internal/engine/schedule"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -63,4 +66,25 @@ func (v *view) pools() []upgrade.PoolPlan {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name)) // the roles sort in their order of upgrade
 	})
 	return pools
+}
+
+// PoolNames blocks on a name that matches nothing, since what it stands for would be off with no word. Gated are the
+// pools that custom gates are narrowed to.
+func PoolNames(run upgrade.Run, inv upgrade.Inventory, nodes []corev1.Node, gated []string) (findings []upgrade.Finding) {
+	if run.Commenced { // a pool may have been scaled away since
+		return nil
+	}
+	label := run.Policy.PoolLabel
+	if label != "" && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Labels[label] != "" }) {
+		findings = append(findings, upgrade.CheckPools.Block(fmt.Sprintf("no node has the label %q, which poolLabel names, so all would count as one pool", label),
+			"correct its spelling, or label the nodes"))
+	}
+	for _, pool := range gated {
+		if !slices.ContainsFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Pool == pool }) &&
+			!slices.ContainsFunc(inv.Groups, func(g upgrade.Group) bool { return g.Name == pool }) {
+			findings = append(findings, upgrade.CheckPools.Block("a gate is for a pool that has no nodes, so it would never be asked",
+				"correct its spelling, or waive this for a pool that is empty", "pool/"+pool))
+		}
+	}
+	return findings
 }

@@ -37,6 +37,8 @@ type Decision struct {
 	Later int `json:"later,omitempty"`
 	// Blocked says why nothing starts although machines are pending.
 	Blocked string `json:"blocked,omitempty"`
+	// Untested are the pools whose windows would be wider if a workload had run on an updated node of theirs.
+	Untested []string `json:"untested,omitempty"`
 	// Taint says that a canary has passed, and that pending workers lack the soft taint.
 	Taint bool `json:"taint,omitempty"`
 }
@@ -74,7 +76,9 @@ func Decide(run upgrade.Run, inv upgrade.Inventory, state State) Decision {
 	case len(controlPlane) > 0:
 		decision.Start, decision.Blocked = nextControlPlane(inv, controlPlane)
 	case len(pending) > 0 && !state.WorkersWait:
-		decision.Start, decision.Blocked = nextWorkers(run, inv, state, pending)
+		w := newWindow(run, inv, state, pending)
+		decision.Start, decision.Blocked = w.next(run, inv, state, pending)
+		decision.Untested = w.narrowed(pending)
 	}
 	decision.Pending = len(pending) - len(decision.Start)
 	if state.WorkersWait {

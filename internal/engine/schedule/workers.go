@@ -20,17 +20,23 @@ type window struct {
 	disruptions disruptions
 }
 
-func nextWorkers(run upgrade.Run, inv upgrade.Inventory, state State, pending []upgrade.Machine) (start []Start, blocked string) {
+func (w *window) next(run upgrade.Run, inv upgrade.Inventory, state State, pending []upgrade.Machine) (start []Start, blocked string) {
 	if oldest := inv.OldestAPIServer(); oldest.CompareMinor(run.Target) < 0 && !run.CloudOnly {
 		return nil, fmt.Sprintf("an API server is still on %s, and no kubelet may be ahead of it", oldest)
 	}
-	if len(inv.NewFaults) > 0 && len(state.InFlight) > 0 {
+	// Whatever took it down may do the same to the next. A machine that is replaced may just have been scaled away.
+	relapsed := slices.IndexFunc(inv.Machines, func(m upgrade.Machine) bool {
+		return m.Done && m.Health != upgrade.Healthy && !m.Ignored && !run.Provider.Replaces && !slices.Contains(state.Skipped, m.Name)
+	})
+	if (len(inv.NewFaults) > 0 || relapsed >= 0) && len(state.InFlight) > 0 {
 		return nil, ""
 	}
 	if len(inv.NewFaults) > 0 {
 		return nil, "the control plane is not healthy: " + upgrade.Describe(inv.NewFaults)
 	}
-	w := newWindow(run, inv, state, pending)
+	if relapsed >= 0 {
+		return nil, fmt.Sprintf("%s was upgraded, and is now %s", inv.Machines[relapsed].Name, inv.Machines[relapsed].Health)
+	}
 	for candidates := w.candidates(pending); len(state.InFlight)+len(start) < w.size; {
 		i := w.best(candidates)
 		if i < 0 {
@@ -43,6 +49,21 @@ func nextWorkers(run upgrade.Run, inv upgrade.Inventory, state State, pending []
 		return start, ""
 	}
 	return nil, w.explain(pending)
+}
+
+// narrowed lists the pools that keep a slot empty only because they are untested.
+func (w *window) narrowed(pending []upgrade.Machine) (pools []string) {
+	for _, flying := range w.flying {
+		pool := flying.Pool
+		waits := func(m upgrade.Machine) bool {
+			started := slices.ContainsFunc(w.flying, func(other upgrade.Machine) bool { return other.Name == m.Name })
+			return m.Pool == pool && !started && (w.budget.allows(m) || w.budget.allowsSurge(m))
+		}
+		if len(w.flying) < w.size && w.proven[pool] && w.untested[pool] && slices.ContainsFunc(pending, waits) {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
 }
 
 // best picks the first candidate that fits or, among its equals, the one whose drain would wait least. It is -1 if none fits.

@@ -31,9 +31,11 @@ type Look func(ctx context.Context, waited time.Duration) (string, error)
 
 // Until looks until the wait is over, a look fails, or a look at or past the timeout finds it not over.
 func (w Waiter) Until(ctx context.Context, timeout upgrade.Duration, look Look) error {
-	began := time.Now().Add(-w.Spent)
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	clock := startStopwatch(waiting, w.Spent)
 	for {
-		waited := time.Since(began)
+		waited := clock.read()
 		waitingFor, err := look(ctx, waited)
 		if err != nil || waitingFor == "" {
 			return err
@@ -43,7 +45,7 @@ func (w Waiter) Until(ctx context.Context, timeout upgrade.Duration, look Look) 
 		}
 		w.Report(upgrade.Wait{WaitingFor: waitingFor, Waited: upgrade.Duration(waited.Truncate(time.Second))})
 
-		if err := w.pause(ctx, waited, time.Since(began)-waited, timeout.Std()-waited); err != nil {
+		if err := w.pause(ctx, waited, clock.read()-waited, timeout.Std()-waited); err != nil {
 			return err
 		}
 	}

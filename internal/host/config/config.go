@@ -39,7 +39,9 @@ type Cluster struct {
 	Kubeconfig string `yaml:"kubeconfig"`
 	Context    string `yaml:"context"`
 	// AllowCloudOnly lets --cloudonly destroy machines without draining them.
-	AllowCloudOnly bool           `yaml:"allowCloudOnly"`
+	AllowCloudOnly bool `yaml:"allowCloudOnly"`
+	// AllowUndrained lets --cordon-only and --fail-on-drain-error=false update machines that have pods on them.
+	AllowUndrained bool           `yaml:"allowUndrained"`
 	AWS            *AWS           `yaml:"aws"`
 	Provider       Provider       `yaml:"provider"`
 	Policy         upgrade.Policy `yaml:"policy"`

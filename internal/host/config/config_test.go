@@ -73,7 +73,7 @@ func TestSettingsReplaceTheirOwnDefaultsInTheirOwnCluster(t *testing.T) {
 	assert.Equal(t, &command.Config{
 		Run:     []string{"./upgrade-node.sh", "--channel", "1.30", "yes"}, // as written, not as a number or a boolean
 		Timeout: new(upgrade.Duration(20 * time.Minute)),
-		Reboots: true,
+		Reboots: new(true),
 	}, loaded.Clusters["prod"].Provider.Command)
 	assert.Equal(t, notify.Config{
 		Webhooks:   []notify.Webhook{{URL: secret.Source{Env: "WEBHOOK_URL"}, SigningSecret: secret.Source{File: "webhook.secret"}}},

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	uiserver "github.com/temporalio/ui-server/v2/server"
+	"github.com/temporalio/ui-server/v2/server/api"
 	uiconfig "github.com/temporalio/ui-server/v2/server/config"
 	uioptions "github.com/temporalio/ui-server/v2/server/server_options"
 	"go.uber.org/zap"
@@ -19,7 +20,7 @@ func startUI(port reservation, temporalAddress, namespace string, log *serverLog
 		NotifyOnNewVersion:  false,
 		// Signals and queries need the CSRF cookie, and some browsers drop a Secure one over plain HTTP.
 		CORS: uiconfig.CORS{CookieInsecure: true},
-	}))
+	}), uioptions.WithAPIMiddleware([]api.Middleware{onlyFromLoopbackPages}))
 
 	done := make(chan struct{})
 	go func() {

@@ -61,3 +61,25 @@ func (b *browser) send(method, path, body string) string {
 	}
 	return string(answer)
 }
+
+func TestTheUIsAPIAnswersOnlyPagesOfThisMachine(t *testing.T) {
+	server := start(t, embedded.Options{DataDir: t.TempDir()})
+	for _, c := range []struct {
+		host, origin string
+		code         int
+	}{
+		{"localhost:9000", "http://localhost:9000", http.StatusOK},
+		{"[::1]:8233", "", http.StatusOK},
+		{"pages.example.com:8233", "", http.StatusForbidden},
+		{"127.0.0.1:8233", "https://pages.example.com", http.StatusForbidden},
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.UIURL()+"/api/v1/namespaces", nil)
+		require.NoError(t, err)
+		request.Host = c.host
+		request.Header.Set("Origin", c.origin)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		require.Equal(t, c.code, response.StatusCode, c)
+	}
+}

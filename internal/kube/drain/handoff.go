@@ -95,6 +95,9 @@ func (d *Drain) handOff(ctx context.Context, g guarded, others peers, waited tim
 	if d.rules.policy.Handoff == upgrade.HandoffOff || g.scale.Deployment == nil {
 		return "", nil
 	}
+	if g.scale.Replicas > 1 && slices.ContainsFunc(g.budgets, Shut) { // it waits for the others
+		return "", nil
+	}
 	// Another replica may be on its way already.
 	if obstacle, err := d.pace(ctx, g, others, waited); obstacle != "" || err != nil || d.noHandoff[g.workload] != "" {
 		return obstacle, err

@@ -3,11 +3,14 @@ package drain
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // maxReturns is how often a workload's pods are evicted after landing on the cordoned node again.
@@ -66,4 +69,27 @@ func (d *Drain) countEviction(pod *corev1.Pod) {
 	if !d.residents.include(pod) {
 		d.returns[kube.WorkloadOf(pod)]++
 	}
+}
+
+// StillEmpty fails if pods have landed on a drained node, as they do if someone uncordons it for a while. It passes over
+// those that a cordon does not keep away.
+func StillEmpty(ctx context.Context, cluster *kube.Cluster, node string) error {
+	pods, err := cluster.PodsOn(ctx, node)
+	var landed []string
+	for i := range pods {
+		if pod := &pods[i]; kube.Movable(pod) && pod.DeletionTimestamp == nil && !kube.ToleratesCordon(pod) && !placedByController(pod) {
+			landed = append(landed, kube.PodName(pod))
+		}
+	}
+	if len(landed) > 0 {
+		return upgrade.Failf(upgrade.Undrainable, "pods have landed on %s since its drain: %s", node, upgrade.List(landed))
+	}
+	return err
+}
+
+// placedByController relies on the scheduler's binding leaving no entry in the managed fields.
+func placedByController(pod *corev1.Pod) bool {
+	return metav1.GetControllerOf(pod) != nil && slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:nodeName"`)
+	})
 }

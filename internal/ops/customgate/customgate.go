@@ -31,6 +31,8 @@ type Gate struct {
 	Name string `yaml:"name"`
 	// Run says yes by exiting with 0.
 	Run []string `yaml:"run"`
+	// PassEnv names the variables among the worker's own secrets that it gets.
+	PassEnv []string `yaml:"passEnv"`
 	// Query is PromQL, in which {{node}} and {{pool}} stand for string literals.
 	Query string `yaml:"query"`
 	// Pools narrows the gate to the nodes of some pools.
@@ -85,6 +87,17 @@ func (s *Set) check(gate Gate) error {
 	return nil
 }
 
+// Pools are those that any gate is narrowed to. The set may be nil.
+func (s *Set) Pools() (pools []string) {
+	if s == nil {
+		return nil
+	}
+	for _, gate := range s.gates {
+		pools = append(pools, gate.Pools...)
+	}
+	return pools
+}
+
 // No is a gate's refusal.
 type No struct {
 	Gate string
@@ -112,7 +125,7 @@ func (s *Set) Ask(ctx context.Context, job upgrade.Job) (*No, error) {
 
 func (s *Set) ask(ctx context.Context, gate Gate, job upgrade.Job) error {
 	if len(gate.Run) > 0 {
-		return s.runner.Run(ctx, gate.Run, answerTimeout, job)
+		return s.runner.Passing(gate.PassEnv).Run(ctx, gate.Run, answerTimeout, job)
 	}
 	query := strings.NewReplacer("{{node}}", monitoring.Quote(job.Node), "{{pool}}", monitoring.Quote(job.Pool)).Replace(gate.Query)
 	yes, err := s.querier.Query(ctx, query)

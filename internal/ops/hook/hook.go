@@ -32,6 +32,8 @@ type Command struct {
 	Name    string            `yaml:"name"`
 	Run     []string          `yaml:"run"`
 	Timeout *upgrade.Duration `yaml:"timeout"`
+	// PassEnv names the variables among the worker's own secrets that it gets.
+	PassEnv []string `yaml:"passEnv"`
 }
 
 // Set is a cluster's hooks.
@@ -87,5 +89,5 @@ func (s *Set) Run(ctx context.Context, hook upgrade.Hook, job upgrade.Job) error
 	if !known {
 		return errors.New("the worker's config no longer has it")
 	}
-	return s.runner.Run(context.WithoutCancel(ctx), command.Run, command.Timeout.Std(), job)
+	return s.runner.Passing(command.PassEnv).Run(context.WithoutCancel(ctx), command.Run, command.Timeout.Std(), job)
 }

@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
+	"regexp"
+	"strings"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/transport/process"
@@ -20,19 +21,28 @@ const (
 	questionTimeout = time.Minute
 )
 
+// readsLikeAnError tells a needsUpdate that has failed from one that says no, since both exit with 1.
+var readsLikeAnError = regexp.MustCompile(`(?im)\b(\w*error|fatal|traceback|exception|command not found|no such file|permission denied|connection refused|timed out|` +
+	`unbound variable|password is required|unable to|could not|cannot)\b|: not found$`)
+
 // Config is the provider's block in the worker's config. Each command is an argument list, never a shell string.
 type Config struct {
 	// Run updates one drained machine.
 	Run []string `yaml:"run"`
 	// Timeout is 30 minutes if it is not given.
 	Timeout *upgrade.Duration `yaml:"timeout"`
-	Reboots bool              `yaml:"reboots"`
+	// Reboots says whether Run reboots the machine. If it is not given, the first nodes are watched to find out.
+	Reboots *bool `yaml:"reboots"`
 	// ControlPlane upgrades the control plane as a whole, before any node.
 	ControlPlane []string `yaml:"controlPlane"`
 	// ControlPlaneTimeout is Timeout if it is not given.
 	ControlPlaneTimeout *upgrade.Duration `yaml:"controlPlaneTimeout"`
 	// NeedsUpdate exits with 0 if a machine needs work although its kubelet is up to date, and with 1 if not.
 	NeedsUpdate []string `yaml:"needsUpdate"`
+	// AskNeedsUpdate asks the same, and cannot be mistaken: it exits with 0, and its last line is yes or no.
+	AskNeedsUpdate []string `yaml:"askNeedsUpdate"`
+	// PassEnv names the variables among the worker's own secrets that the commands get.
+	PassEnv []string `yaml:"passEnv"`
 }
 
 // Provider runs the commands of a Config.
@@ -41,13 +51,15 @@ type Provider struct {
 	runner process.Runner
 }
 
-// New checks that each command can be run. Commands run in dir, and relative paths start there.
-func New(config Config, dir string, log *zap.Logger) (*Provider, error) {
+// New checks that each command can be run.
+func New(config Config, runner process.Runner) (*Provider, error) {
 	if len(config.Run) == 0 {
 		return nil, errors.New("run is missing: it is the command that updates one machine, as a list of arguments")
 	}
-	runner := process.Runner{Dir: dir, Log: log}
-	for _, argv := range [][]string{config.Run, config.ControlPlane, config.NeedsUpdate} {
+	if len(config.NeedsUpdate) > 0 && len(config.AskNeedsUpdate) > 0 {
+		return nil, errors.New("give either needsUpdate or askNeedsUpdate")
+	}
+	for _, argv := range [][]string{config.Run, config.ControlPlane, config.NeedsUpdate, config.AskNeedsUpdate} {
 		if len(argv) == 0 {
 			continue
 		}
@@ -60,19 +72,34 @@ func New(config Config, dir string, log *zap.Logger) (*Provider, error) {
 	if *config.Timeout == 0 || *config.ControlPlaneTimeout == 0 {
 		return nil, errors.New("timeout and controlPlaneTimeout must be more than 0: every command has a deadline")
 	}
-	return &Provider{config: config, runner: runner}, nil
+	return &Provider{config: config, runner: runner.Passing(config.PassEnv)}, nil
 }
 
 // NeedsWork implements provider.InPlace.
 func (p *Provider) NeedsWork(ctx context.Context, job upgrade.Job) (bool, error) {
-	if len(p.config.NeedsUpdate) == 0 {
+	switch {
+	case len(p.config.AskNeedsUpdate) > 0:
+		return p.askInWords(ctx, job)
+	case len(p.config.NeedsUpdate) == 0:
 		return false, nil
 	}
-	err := p.runner.Run(ctx, p.config.NeedsUpdate, questionTimeout, job)
+	tail, err := p.runner.Ask(ctx, p.config.NeedsUpdate, questionTimeout, job)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+		if readsLikeAnError.MatchString(tail) {
+			return false, fmt.Errorf("its output reads like an error, and not like a no, which askNeedsUpdate would tell apart: %w", err)
+		}
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func (p *Provider) askInWords(ctx context.Context, job upgrade.Job) (bool, error) {
+	tail, err := p.runner.Ask(ctx, p.config.AskNeedsUpdate, questionTimeout, job)
+	answer := strings.ToLower(strings.TrimSpace(tail[strings.LastIndex(tail, "\n")+1:]))
+	if err == nil && answer != "yes" && answer != "no" {
+		err = fmt.Errorf("the last line of askNeedsUpdate is neither yes nor no%s%s", upgrade.OutputMark, tail)
+	}
+	return err == nil && answer == "yes", err
 }
 
 // Update implements provider.InPlace.
@@ -84,7 +111,10 @@ func (p *Provider) Update(ctx context.Context, job upgrade.Job) error {
 func (p *Provider) UpdateTimeout() time.Duration { return p.config.Timeout.Std() }
 
 // Reboots implements provider.InPlace.
-func (p *Provider) Reboots() bool { return p.config.Reboots }
+func (p *Provider) Reboots() bool { return p.config.Reboots != nil && *p.config.Reboots }
+
+// MayReboot implements provider.InPlace.
+func (p *Provider) MayReboot() bool { return p.config.Reboots == nil }
 
 // Attaches implements provider.InPlace.
 func (p *Provider) Attaches() bool { return false }

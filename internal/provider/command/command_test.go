@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/refit-project/refit/internal/provider/command"
+	"github.com/refit-project/refit/internal/transport/process"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -31,7 +32,7 @@ func setUp(t *testing.T, config command.Config) fixture {
 	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
 	dir := t.TempDir()
-	p, err := command.New(config, dir, zap.New(core))
+	p, err := command.New(config, process.Runner{Dir: dir, Log: zap.New(core)})
 	require.NoError(t, err)
 	return fixture{p, dir, logs}
 }
@@ -68,7 +69,7 @@ func TestArgumentsStayText(t *testing.T) {
 func TestRelativePathsStartAtTheConfigsFolder(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "up.sh"), []byte("#!/bin/sh\ntouch ran\n"), 0o700))
-	p, err := command.New(command.Config{Run: []string{"./up.sh"}}, dir, zap.NewNop())
+	p, err := command.New(command.Config{Run: []string{"./up.sh"}}, process.Runner{Dir: dir, Log: zap.NewNop()})
 	require.NoError(t, err)
 	require.NoError(t, p.Update(t.Context(), job))
 	assert.FileExists(t, filepath.Join(dir, "ran"))
@@ -85,7 +86,7 @@ func TestAConfigThatCouldNotRunIsRefusedAtOnce(t *testing.T) {
 		"every command has a deadline":          {Run: fine, Timeout: new(upgrade.Duration(0))},
 		"controlPlaneTimeout must be more than": {Run: fine, ControlPlaneTimeout: new(upgrade.Duration(0))},
 	} {
-		_, err := command.New(config, dir, zap.NewNop())
+		_, err := command.New(config, process.Runner{Dir: dir, Log: zap.NewNop()})
 		assert.ErrorContains(t, err, says)
 	}
 }
@@ -115,5 +116,24 @@ func TestNeedsUpdateAnswersWithZeroOrOneAndAnythingElseIsAnError(t *testing.T) {
 		needs, err := setUp(t, command.Config{Run: script("true"), NeedsUpdate: c.argv}).NeedsWork(t.Context(), job)
 		assert.Equal(t, c.needs, needs, name)
 		assert.Equal(t, c.fails, err != nil, name)
+	}
+}
+
+func TestAnErrorIsNotTakenForAnAnswer(t *testing.T) {
+	for name, c := range map[string]struct {
+		config      command.Config
+		needs, fail bool
+	}{
+		"a no with words":       {config: command.Config{NeedsUpdate: script("echo up to date, 0 errors; exit 1")}},
+		"a script that broke":   {config: command.Config{NeedsUpdate: script("cat /no/such/file")}, fail: true},
+		"yes":                   {config: command.Config{AskNeedsUpdate: script("echo checking; echo yes")}, needs: true},
+		"no":                    {config: command.Config{AskNeedsUpdate: script("echo no")}},
+		"no, and then an error": {config: command.Config{AskNeedsUpdate: script("echo no; exit 1")}, fail: true},
+		"no answer":             {config: command.Config{AskNeedsUpdate: script("true")}, fail: true},
+	} {
+		c.config.Run = []string{"true"}
+		needs, err := setUp(t, c.config).NeedsWork(t.Context(), job)
+		assert.Equal(t, c.needs, needs, name)
+		assert.Equal(t, c.fail, err != nil, "%s: %v", name, err)
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/refit-project/refit/internal/provider/command"
+	"github.com/refit-project/refit/internal/transport/process"
 )
 
 func TestACommandCanGoOnWritingAfterItsWorkerIsKilled(t *testing.T) {
 	// The worker is a second copy of this test, which is told its folder.
 	if dir := os.Getenv("WORKER_DIR"); dir != "" {
-		p, err := command.New(command.Config{Run: script("touch begun; " + awaitRelease + "; seq 100000 && touch finished")}, dir, zap.NewNop())
+		p, err := command.New(command.Config{Run: script("touch begun; " + awaitRelease + "; seq 100000 && touch finished")}, process.Runner{Dir: dir, Log: zap.NewNop()})
 		require.NoError(t, err)
 		require.NoError(t, p.Update(t.Context(), job))
 		return

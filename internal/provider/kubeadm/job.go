@@ -107,8 +107,8 @@ func (p *Provider) advance(ctx context.Context, w work) (string, error) {
 	default:
 		state = strings.Replace(state, "exited", "exited with", 1)
 	}
-	return "", upgrade.Failf(upgrade.UpdateFailed, "%s %s. Its output is in /var/lib/refit/jobs/%s/output on %s, and ends:\n%s",
-		w.name, state, w.id(), w.Node, strings.ToValidUTF8(strings.TrimSpace(seen.output), "?"))
+	return "", upgrade.Failf(upgrade.UpdateFailed, "%s %s. Its log is /var/lib/refit/jobs/%s/output on %s%s%s",
+		w.name, state, w.id(), w.Node, upgrade.OutputMark, strings.ToValidUTF8(strings.TrimSpace(seen.output), "?"))
 }
 
 func (w work) admit(ctx context.Context) error {
@@ -129,7 +129,7 @@ func (p *Provider) look(ctx context.Context, w work, steps string) (seen jobStat
 	s.include("host.sh", "job.sh")
 	answer, err := p.run(ctx, w.Job, &s)
 	seen.state, answer, _ = strings.Cut(answer, "\n")
-	seen.step, seen.output, _ = strings.Cut(answer, "\n")
+	seen.step, seen.output, _ = strings.Cut(upgrade.MaskTokens(answer), "\n")
 	seen.step = ansi.Truncate(strings.ToValidUTF8(strings.TrimPrefix(seen.step, "refit: "), "?"), longestStep, "...")
 	return seen, err
 }

@@ -16,6 +16,9 @@ func (p *Provider) UpdateTimeout() time.Duration { return p.config.Timeout.Std()
 // Reboots implements provider.InPlace.
 func (p *Provider) Reboots() bool { return p.config.Reboot }
 
+// MayReboot implements provider.InPlace.
+func (p *Provider) MayReboot() bool { return false }
+
 // Attaches implements provider.InPlace.
 func (p *Provider) Attaches() bool { return true }
 

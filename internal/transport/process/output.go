@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zapio"
 )
 
@@ -23,6 +24,8 @@ const (
 	logInterval = 200 * time.Millisecond
 	tailBytes   = 1500
 	tailLines   = 10
+	// longestSecret is how much more is read, so that the tail does not begin with the unmasked end of one.
+	longestSecret = 16 << 10
 )
 
 // output takes what a command writes through a pipe and a relay process into a file. The worker cannot be the
@@ -32,14 +35,15 @@ type output struct {
 	pipe    *os.File // the end that the command writes to
 	file    *os.File
 	relayed chan struct{}
+	mask    func(string) string
 }
 
-func newOutput() (*output, error) {
+func newOutput(mask func(string) string) (*output, error) {
 	file, err := os.CreateTemp("", "refit-output-")
 	if err != nil {
 		return nil, fmt.Errorf("making a file for the command's output: %w", err)
 	}
-	o := &output{file: file, relayed: make(chan struct{})}
+	o := &output{file: file, relayed: make(chan struct{}), mask: mask}
 	if err = os.Remove(file.Name()); err == nil {
 		err = o.startRelay()
 	}
@@ -89,7 +93,7 @@ func (o *output) logWhile(log *zap.Logger, run func() error) error {
 		finished <- err
 	}()
 
-	lines := &zapio.Writer{Log: log}
+	lines := &zapio.Writer{Log: log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return masking{core, o.mask} }))}
 	defer lines.Close()
 	unread := io.NewSectionReader(o.file, 0, math.MaxInt64)
 	for {
@@ -103,17 +107,25 @@ func (o *output) logWhile(log *zap.Logger, run func() error) error {
 	}
 }
 
-// tail is the last of the output, as the end of an error's sentence.
+// masking is a log whose messages are masked.
+type masking struct {
+	zapcore.Core
+	mask func(string) string
+}
+
+func (m masking) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	entry.Message = m.mask(entry.Message)
+	return m.Core.Check(entry, checked)
+}
+
+// tail is the last lines of the output.
 func (o *output) tail() string {
 	info, err := o.file.Stat()
 	if err != nil {
 		return ""
 	}
-	last, _ := io.ReadAll(io.NewSectionReader(o.file, max(0, info.Size()-tailBytes), tailBytes))
-	text := strings.TrimSpace(strings.ToValidUTF8(string(last), ""))
-	if text == "" {
-		return ""
-	}
-	lines := strings.Split(text, "\n")
-	return "; its output ends:\n" + strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+	last, _ := io.ReadAll(io.NewSectionReader(o.file, max(0, info.Size()-tailBytes-longestSecret), tailBytes+longestSecret))
+	text := o.mask(string(last))
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(text[max(0, len(text)-tailBytes):], "")), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
 }

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/refit-project/refit/internal/transport/secret"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -22,8 +23,23 @@ const stopTime = 5 * time.Second
 
 // Runner runs commands in Dir, where relative paths start. Each is an argument list, never a shell string.
 type Runner struct {
-	Dir string
-	Log *zap.Logger
+	Dir     string
+	Log     *zap.Logger
+	Secrets secret.Keeper
+	// passEnv names the worker's own secrets that the commands get all the same.
+	passEnv []string
+}
+
+// LoggingTo is the runner with another log.
+func (r Runner) LoggingTo(log *zap.Logger) Runner {
+	r.Log = log
+	return r
+}
+
+// Passing is the runner for commands that need some of the worker's own secrets.
+func (r Runner) Passing(variables []string) Runner {
+	r.passEnv = variables
+	return r
 }
 
 // Check fails if the command could not be started.
@@ -40,11 +56,17 @@ func (r Runner) Check(argv []string) error {
 	return nil
 }
 
-// Run runs one command to its end. Its whole output goes to the log, and its tail into the error.
+// Run runs one command to its end. Its whole output goes to the log, and its tail into the error, both masked.
 func (r Runner) Run(ctx context.Context, argv []string, timeout time.Duration, job upgrade.Job) error {
-	output, err := newOutput()
+	_, err := r.Ask(ctx, argv, timeout, job)
+	return err
+}
+
+// Ask is Run, and also returns the tail.
+func (r Runner) Ask(ctx context.Context, argv []string, timeout time.Duration, job upgrade.Job) (tail string, err error) {
+	output, err := newOutput(r.Secrets.Masker())
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer output.close()
 
@@ -52,7 +74,7 @@ func (r Runner) Run(ctx context.Context, argv []string, timeout time.Duration, j
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = r.Dir
-	cmd.Env = append(cmd.Environ(), environment(job)...)
+	cmd.Env = append(r.Secrets.Withhold(cmd.Environ(), r.passEnv), environment(job)...)
 	cmd.Stdout, cmd.Stderr = output.pipe, output.pipe
 	// A session of its own keeps the worker's Ctrl-C from it, and lets a timeout stop its children too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -74,10 +96,13 @@ func (r Runner) Run(ctx context.Context, argv []string, timeout time.Duration, j
 		}
 		return ctx.Err()
 	})
-	if err != nil {
-		return fmt.Errorf("%s: %w%s", name, err, output.tail())
+	switch tail = output.tail(); {
+	case err == nil:
+		return tail, nil
+	case tail == "":
+		return tail, fmt.Errorf("%s: %w", name, err)
 	}
-	return nil
+	return tail, fmt.Errorf("%s: %w%s%s", name, err, upgrade.OutputMark, tail)
 }
 
 // environment passes the cluster's text as values, where no shell reads it.

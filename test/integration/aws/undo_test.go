@@ -89,7 +89,7 @@ func successorReachesNoService(w *world) {
 // stuckSurge starts an upgrade whose only machine has a successor, which has taken some of its pods, and cannot drain.
 func (w *world) stuckSurge() (before cloud.Group, old []string, run *rig.Command) {
 	old = w.addGroup(cloud.Group{Name: "nodes", Desired: 1, Balancers: []string{w.cluster.AddTargetGroup("web")}})
-	w.Run(sandbox.Deployment("web", 2), sandbox.Deployment("db", 1), sandbox.BudgetMinAvailable("db", "1"))
+	w.Run(sandbox.Deployment("web", 2), sandbox.Singleton("db"), sandbox.BudgetMinAvailable("db", "1"))
 	before = w.account.Group("nodes")
 	w.start(w.newImage)
 	run = w.Upgrade("--skip-check", "pdb-impossible")
@@ -135,7 +135,7 @@ func successorDiesDuringTheDrain(w *world) {
 
 func cancelProvesNoImage(w *world) {
 	w.addGroup(cloud.Group{Name: "nodes", Desired: 1, HealthCheck: "ELB", Balancers: []string{w.cluster.AddTargetGroup("web")}})
-	w.Run(sandbox.Deployment("web", 1), sandbox.BudgetMinAvailable("web", "1"))
+	w.Run(sandbox.Singleton("web"), sandbox.BudgetMinAvailable("web", "1"))
 	before := w.account.Group("nodes")
 	w.start(w.newImage)
 

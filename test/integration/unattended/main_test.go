@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // withProvider adds the command provider to other keys of a cluster's block.
 func withProvider(r *rig.Rig, format string, args ...any) string {
-	return fmt.Sprintf("provider: {command: {run: [%q, update, %q]}}, ", sandboxtest.MachineProgram(r.T), r.ControlURL()) + fmt.Sprintf(format, args...)
+	return fmt.Sprintf("provider: {command: {run: [%q, update, %q], reboots: false}}, ", sandboxtest.MachineProgram(r.T), r.ControlURL()) + fmt.Sprintf(format, args...)
 }
 
 // awaitWait waits until the run, or its first node in flight, says that it waits for the text.
