@@ -38,8 +38,13 @@ func (s session) watchForReboot(ctx context.Context, job NodeJob, began gate.Vit
 		}
 		return "any reboot that the update has set off, since provider.command.reboots does not say", nil
 	})
-	// It may be down at this moment, or have left the cluster to register again.
-	if cause := upgrade.CauseOf(err); err != nil && cause != upgrade.TimedOut && cause != upgrade.NodeGone {
+	// It may have gone down a moment ago, and still read as Ready. Only its next heartbeat shows that it has not.
+	if upgrade.CauseOf(err) == upgrade.TimedOut {
+		var now gate.Vitals
+		now, err = gate.VitalsOf(ctx, s.cluster, job.Node.Name)
+		began.LeaseRenewedAt = now.LeaseRenewedAt
+	}
+	if err != nil && upgrade.CauseOf(err) != upgrade.NodeGone { // it may register again
 		return err
 	}
 	if err := s.awaitUpdated(ctx, job, began); err != nil {

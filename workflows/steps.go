@@ -72,7 +72,7 @@ func (u *clusterUpgrade) spreadReplicas(ctx workflow.Context) error {
 	if !drained || len(u.Failures) > 0 || workflow.GetVersion(ctx, "replicas are spread", workflow.DefaultVersion, 1) != 1 {
 		return nil
 	}
-	if err := u.sitOutPause(ctx); err != nil {
+	if err := u.sitOutPause(ctx); err != nil || !u.open(ctx) { // it is not worth another maintenance window
 		return err
 	}
 	var spread activities.Spread

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,6 +40,8 @@ type Displaced struct {
 	Size int `json:"size,omitempty"`
 	// Lacked is how many Ready pods it was short of before refit touched it.
 	Lacked int `json:"lacked,omitempty"`
+	// OwedSince is set once it is in the record of debts.
+	OwedSince time.Time `json:"owedSince,omitzero"`
 }
 
 // BeforeOf reads a node's mark. It is the zero value if there is none.
@@ -92,6 +95,18 @@ func (h *Held) TraitsOf(node *corev1.Node, pods []corev1.Pod) Traits {
 	return traits
 }
 
+// sizeBefore is the workload's Size by the marks of nodes in flight, which may have evicted some of its pods since.
+func sizeBefore(workload Workload, flying []*corev1.Node) (size int) {
+	for _, node := range flying {
+		for _, d := range BeforeOf(node).Displaced {
+			if d.Workload == workload && !Broken(node) {
+				size = max(size, d.Size)
+			}
+		}
+	}
+	return size
+}
+
 // displacedBy lists the workloads that will have to replace pods if these go.
 func (h *Held) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced, error) {
 	var displaced []Displaced
@@ -110,7 +125,11 @@ func (h *Held) displacedBy(ctx context.Context, pods []corev1.Pod) ([]Displaced,
 			if err != nil {
 				return nil, err
 			}
-			entry.Size = len(siblings)
+			flying, err := h.View.Nodes(ctx, Flight)
+			if err != nil {
+				return nil, err
+			}
+			entry.Size = max(len(siblings), sizeBefore(workload, flying))
 		}
 		displaced = append(displaced, entry)
 	}

@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,6 +17,8 @@ const (
 	keyDebts = "debts"
 	// maxDebts keeps the record within a ConfigMap. One is enough to hold up a run.
 	maxDebts = 1000
+	// debtLifetime bounds one whose recovery no run was there to see, or a later fault would be taken for it.
+	debtLifetime = 7 * 24 * time.Hour
 )
 
 // Debts are the workloads that an earlier run displaced, and that have not recovered since. Without them a rerun
@@ -50,6 +54,9 @@ func (h *Held) RecordDebts(ctx context.Context, displaced []Displaced) error {
 		}
 		if delete(record.Data, keyDebts); len(debts) == 0 {
 			return nil
+		}
+		for i := range debts {
+			debts[i].OwedSince = cmp.Or(debts[i].OwedSince, time.Now().UTC().Truncate(time.Second))
 		}
 		encoded, err := json.Marshal(debts[:min(len(debts), maxDebts)])
 		record.Data[keyDebts] = string(encoded)
@@ -89,5 +96,5 @@ func debtsIn(record *corev1.ConfigMap) (debts []Displaced, err error) {
 			return nil, fmt.Errorf("reading the key %s of the ConfigMap %s: %w", keyDebts, record.Name, err)
 		}
 	}
-	return debts, nil
+	return slices.DeleteFunc(debts, func(d Displaced) bool { return time.Since(d.OwedSince) > debtLifetime }), nil
 }

@@ -49,8 +49,9 @@ func (v *view) describeMove(played *forecast.Pod) {
 		played.Volumes = append(played.Volumes, volume.affinity)
 	}
 	hook, backs := v.soleBackers[kube.WorkloadOf(pod)]
-	played.Vital = backs && hook.Gates(pod, v.namespaces[pod.Namespace])
-	played.Insists = v.run.Policy.Drain.Handoff == upgrade.HandoffRequired || backs && v.elsewhere(pod)
+	waitsForRoom := backs && !v.isDelegated[pod.Spec.NodeName] && v.elsewhere(pod)
+	played.Vital = backs && hook.Gates(pod, v.namespaces[pod.Namespace]) || waitsForRoom && spec.Replicas > 1
+	played.Insists = v.run.Policy.Drain.Handoff == upgrade.HandoffRequired || waitsForRoom
 }
 
 // playedBudget is nil for one that judgeBudget has to speak of, because it is shut whatever the roll does.
@@ -106,14 +107,14 @@ func stuckRoll(v *view) []upgrade.Finding {
 			findings = append(findings, v.budgetBlocker(upgrade.CheckBudgetImpossible,
 				fmt.Sprintf("%s is held by its disruption budget, and %s", at, because),
 				"add a node that suits it, relax what keeps it off the others, or let the budget allow more", stuck.Budget.Object))
-		case stuck.Vital:
+		case backs && hook.Gates(stuck.Pod.Pod, v.namespaces[stuck.Namespace]):
 			findings = append(findings, upgrade.CheckWebhooks.Block(
 				fmt.Sprintf("%s is the last backend of webhook %s, without which it could not be created again, and %s", at, hook.Name, because),
 				"run a second replica on another node, or exempt the webhook's own pods from it", hook.Object))
-		case backs && v.run.Policy.Drain.Handoff != upgrade.HandoffRequired:
+		case stuck.Vital, backs && v.run.Policy.Drain.Handoff != upgrade.HandoffRequired:
 			findings = append(findings, v.budgetBlocker(upgrade.CheckWebhooks,
 				fmt.Sprintf("%s is the last backend of the fail-closed webhook %s, and %s", at, hook.Name, because),
-				"make room for it, or accept the gap with --handoff=false", hook.Object))
+				"make room for it, or waive this check to accept the gap", hook.Object))
 		default:
 			findings = append(findings, v.budgetBlocker(upgrade.CheckUndrainable,
 				fmt.Sprintf("%s has to be handed off, and %s", at, because),

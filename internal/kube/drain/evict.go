@@ -99,8 +99,11 @@ func denied(err error) bool {
 		apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)
 }
 
+// webhookFailed is in the API server's answer when a fail-closed webhook gives none.
+const webhookFailed = "failed calling webhook"
+
 func byWebhook(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "failed calling webhook"))
+	return err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), webhookFailed))
 }
 
 // deleteOptions carry the pod's UID, so that a namesake that has come back elsewhere is safe.

@@ -60,6 +60,9 @@ func (r Rules) SparesJobPod(pod *corev1.Pod, job *batchv1.Job, leaving int, budg
 		}
 	}
 	failures := int(job.Status.Failed) + len(ptr.Deref(job.Status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{}).Failed)
+	if ptr.Deref(job.Spec.PodReplacementPolicy, "") == batchv1.Failed { // under the other, a pod that is stopping has been counted
+		failures += int(ptr.Deref(job.Status.Terminating, 0))
+	}
 	return failures+leaving > int(ptr.Deref(job.Spec.BackoffLimit, 0))
 }
 

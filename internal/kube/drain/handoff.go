@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -125,8 +126,10 @@ func (d *Drain) handOff(ctx context.Context, g guarded, others peers, waited tim
 	return replacementOf(g.Pod), nil
 }
 
-// passing reports whether the API server was only too busy to answer.
-func passing(err error) bool { return apierrors.IsTooManyRequests(err) && !byWebhook(err) }
+// passing reports whether the API server, or a webhook, only failed to answer.
+func passing(err error) bool {
+	return strings.Contains(err.Error(), webhookFailed) || (apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)) && !byWebhook(err)
+}
 
 func (d *Drain) selectorsByHash(ctx context.Context, namespace string) ([]labels.Selector, error) {
 	return remember(d.byHash, namespace, func() ([]labels.Selector, error) {
@@ -155,7 +158,8 @@ func (d *Drain) awaitReplacement(ctx context.Context, g guarded, others peers, w
 		delete(d.stalledAt, g.workload)
 		return waiting, nil
 	}
-	if insists, err := d.insistsOnHandoff(ctx, g); insists || err != nil {
+	// While a webhook is down, no pod could take an evicted one's place either.
+	if insists, err := d.insistsOnHandoff(ctx, g); insists || strings.Contains(refusal, webhookFailed) || err != nil {
 		return waiting, err
 	}
 	if refusal == "" {
@@ -180,11 +184,7 @@ func (d *Drain) insistsOnHandoff(ctx context.Context, g guarded) (bool, error) {
 	if d.rules.policy.Handoff == upgrade.HandoffRequired || slices.ContainsFunc(g.budgets, holdsIt) {
 		return true, nil
 	}
-	mayFindRoom, err := d.cluster.View.AnotherNodeSuits(ctx, g.Pod)
-	if err != nil {
-		return false, err
-	}
-	hook, err := d.lastBackendOf(ctx, g, func(hook backed) bool { return hook.gatesItself || mayFindRoom })
+	hook, err := d.webhookThatWaitsForRoom(ctx, g)
 	return hook != "", err
 }
 

@@ -202,3 +202,16 @@ func TestTheLastBackendOfAWebhookThatGatesItsOwnPodStays(t *testing.T) {
 	assert.Regexp(t, `^pod default/hook-\S+, the last backend of webhook hook.example.com, without which it could not be created again$`, s.cordon("w1").pass())
 	assert.Equal(t, map[string]int{"default/other": 1}, s.Record().PodsRemoved)
 }
+
+func TestAWebhookThatIsDownDoesNotEndAHandoff(t *testing.T) {
+	s := newScene(t, rollingOnW1("web", 1))
+	s.run(sandbox.Webhook("down", "", "pods"))
+	s.await("the webhook to be in force", func() bool {
+		_, err := s.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(t.Context(), sandbox.Pod("probe", "w2"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil
+	})
+	d := s.cordon("w1")
+	d.waitsFor("failed calling webhook")
+	d.pass()
+	assert.True(t, kube.HandingOff(&s.podsOn("w1")[0]))
+}

@@ -22,7 +22,7 @@ const patience = 2 * time.Minute
 type peers struct {
 	// ready leaves out those that are on their way out.
 	ready, unready []*corev1.Pod
-	// unschedulable is one of the unready, if the scheduler has found no node for any.
+	// unschedulable is one of the unready that came during the run, if the scheduler has found no node for any.
 	unschedulable *corev1.Pod
 	leaving       int
 }
@@ -37,7 +37,7 @@ func (d *Drain) peersOf(ctx context.Context, g guarded) (others peers, err error
 		case podutils.IsPodAvailable(pod, g.scale.MinReadySeconds, metav1.Now()):
 			others.ready = append(others.ready, pod)
 		default:
-			if others.unready = append(others.unready, pod); kube.Unschedulable(pod) != "" {
+			if others.unready = append(others.unready, pod); kube.Unschedulable(pod) != "" && !pod.CreationTimestamp.Time.Before(d.cluster.Since()) {
 				others.unschedulable = pod
 			}
 		}
@@ -87,8 +87,11 @@ func (d *Drain) pace(ctx context.Context, g guarded, others peers, waited time.D
 		if helps, err := d.waitingForRoomHelps(ctx, g, others, waited); helps || err != nil {
 			return waiting, err
 		}
+		if hook, err := d.webhookThatWaitsForRoom(ctx, g); hook != "" || err != nil {
+			return waiting, err
+		}
 		d.noHandoff[g.workload] = kube.WhyNotServing(others.unschedulable)
-	case !shrunk && len(others.ready) < mustStay(perhaps):
+	case !shrunk && len(others.ready) < mustStay(perhaps), d.lastAwaitsAStart(others):
 		delete(d.stalledAt, g.workload)
 		return waiting, nil
 	case !d.outOfPatience(g.workload, waited):
@@ -134,26 +137,29 @@ func (d *Drain) outOfPatience(workload kube.Workload, waited time.Duration) bool
 // waitingForRoomHelps is asked while a pod of the workload is unschedulable. Other nodes in flight will come back
 // with room. Where they are all still draining they may be waiting for each other, so all but the first step back.
 func (d *Drain) waitingForRoomHelps(ctx context.Context, g guarded, others peers, waited time.Duration) (bool, error) {
-	if !d.outOfPatience(g.workload, waited) {
-		return true, nil
-	}
-	if d.LastChance && d.halfway(waited) {
-		return false, nil
-	}
-	starting := func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" && pod.CreationTimestamp.After(d.cluster.Since())
-	}
-	if len(others.ready) == 0 && slices.ContainsFunc(others.unready, starting) {
-		return true, nil
-	}
 	out, anyDrained, err := d.otherNodesOut(ctx)
+	if anyDrained { // the scheduler needs time too, once that node is back
+		d.stalledAt[g.workload] = waited
+	}
 	switch {
-	case err != nil || len(out) == 0:
+	case err != nil || d.LastChance && d.halfway(waited):
 		return false, err
-	case anyDrained || d.node < out[0] || d.LastChance || d.waived():
+	case !d.outOfPatience(g.workload, waited), d.lastAwaitsAStart(others):
+		return true, nil
+	case len(out) == 0:
+		return false, nil
+	case d.node < out[0] || d.LastChance || d.waived():
 		return true, nil
 	}
 	return false, upgrade.Failf(upgrade.Undrainable, "%s has no room while %s and this node are out of service together", g.workload, upgrade.List(out))
+}
+
+// lastAwaitsAStart reports whether no peer is ready, and a new one has a node and is not crashing.
+func (d *Drain) lastAwaitsAStart(others peers) bool {
+	return len(others.ready) == 0 && slices.ContainsFunc(others.unready, func(pod *corev1.Pod) bool {
+		crashing := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
+		return pod.Spec.NodeName != "" && pod.CreationTimestamp.After(d.cluster.Since()) && !crashing
+	})
 }
 
 // otherNodesOut lists, in name order, the other nodes that refit has cordoned and will bring back.

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -78,7 +79,12 @@ func TestAPodWaitsForANodeThatWillComeBackWithRoom(t *testing.T) {
 	d.waitsFor("cannot be scheduled")
 	assert.Equal(t, 1, s.Record().LowestReady["default/db"])
 
+	thaw, err := s.FreezeControllers() // so that the cordon's taint stays, and the pod stays Pending for a moment
+	s.must(err)
+	defer thaw()
 	s.must(s.held.Uncordon(t.Context(), "w1"))
+	d.waitsFor("cannot be scheduled")
+	thaw()
 	d.finishes()
 	assert.Equal(t, 1, s.Record().LowestReady["default/db"])
 }
@@ -114,4 +120,15 @@ func TestPodsThatWereUnreadyBeforeTheRunDoNotHoldUpTheOthers(t *testing.T) {
 	s.await("the third pod", func() bool { return len(s.podsOn("w2")) == 1 })
 	s.beginRun()
 	s.cordon("w1").finishes()
+}
+
+func TestAnOperatorsWorkloadKeepsItsSizeWhileAnotherNodeHasEvictedAMember(t *testing.T) {
+	member := func(node string) *corev1.Pod {
+		pod := sandbox.Pod("db-"+node, node)
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Database", Name: "db", UID: "db", Controller: new(true)}}
+		return pod
+	}
+	s := newScene(t, member("w1"), member("w2"))
+	s.cordon("w1").finishes()
+	assert.Contains(t, s.cordon("w2").pass(), "database.example.com/default/db to have 1 pod ready besides db-w2")
 }

@@ -39,6 +39,12 @@ func NewSpreading(ctx context.Context, cluster *kube.Held, rules Rules) (*Spread
 		if refused || untouched || !whole || rules.WaitsFor(pod) || kube.AsksNotToBeDisturbed(pod) || kube.RunsRefit(pod) {
 			continue
 		}
+		// Only a node that this run has updated can have been crowded by it.
+		if node, err := cluster.View.Node(ctx, pod.Spec.NodeName); err != nil {
+			return nil, err
+		} else if node == nil || !kube.MachineOf(cluster.Run, node, nil).Done {
+			continue
+		}
 		if suits, err := cluster.View.AnotherNodeSuits(ctx, pod); err != nil {
 			return nil, err
 		} else if suits {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // backed is a fail-closed webhook that some pod is a backend of.
@@ -29,7 +30,7 @@ func (d *Drain) webhooksBackedBy(ctx context.Context, pod *corev1.Pod) (hooks []
 		d.webhooks = &all
 	}
 	for _, hook := range *d.webhooks {
-		if hook.Service.Namespace != pod.Namespace {
+		if hook.Service.Namespace != pod.Namespace || d.cluster.Run.Waives(upgrade.CheckWebhooks, hook.Object) {
 			continue
 		}
 		services, err := d.servicesIn(ctx, pod.Namespace)
@@ -60,6 +61,18 @@ func (d *Drain) lastBackendOf(ctx context.Context, g guarded, matters func(backe
 		}
 	}
 	return "", nil
+}
+
+// webhookThatWaitsForRoom is lastBackendOf for a pod whose replacement has found no node.
+func (d *Drain) webhookThatWaitsForRoom(ctx context.Context, g guarded) (string, error) {
+	if len(g.webhooks) == 0 {
+		return "", nil
+	}
+	mayFindRoom, err := d.cluster.View.AnotherNodeSuits(ctx, g.Pod)
+	if err != nil {
+		return "", err
+	}
+	return d.lastBackendOf(ctx, g, func(hook backed) bool { return hook.gatesItself || mayFindRoom })
 }
 
 func (d *Drain) servicesIn(ctx context.Context, namespace string) ([]corev1.Service, error) {
