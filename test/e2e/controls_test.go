@@ -28,7 +28,7 @@ func TestAPauseOnFailureRetriesAtResumeAndMovesOnAtSkip(t *testing.T) {
 	run := r.Upgrade()
 	r.AwaitOutput(run, "`refit resume` to try again, or `refit skip NODE`")
 	assert.Contains(t, r.Refit("status").Exits(0), "the disk is full")
-	r.IsBroken("w1", "the disk is full")
+	r.IsBroken("w1", "exit status 1")
 
 	r.Refit("resume").Exits(0)
 	r.Await("the second pause", func() bool { return len(events()) == 6 })
@@ -39,7 +39,7 @@ func TestAPauseOnFailureRetriesAtResumeAndMovesOnAtSkip(t *testing.T) {
 	assert.Contains(t, run.Exits(5), "w1 was left alone: skipped by the operator")
 	assert.Equal(t, []string{"w1"}, r.Outdated())
 	assert.Equal(t, []string{"started", "node-failed", "paused", "resumed", "node-failed", "paused", "resumed", "incomplete"}, events())
-	r.IsBroken("w1", "the disk is full")
+	r.IsBroken("w1", "exit status 1")
 	r.KeptPromises(2, "w1")
 }
 

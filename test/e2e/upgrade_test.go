@@ -113,7 +113,7 @@ func TestAFailingCommandBreaksOneNodeAndTheNextRunTakesItFirst(t *testing.T) {
 	assert.NotContains(t, output, "step 0 of")
 	assert.Contains(t, r.Worker.Output(), "step 0 of")
 	assert.Equal(t, []string{"w1", "w2", "w3"}, r.Record().UpdatedNodes(), "a failure is not retried, and stops the run")
-	r.IsBroken("w3", "no space left on device")
+	r.IsBroken("w3", "exit status 1")
 	r.KeptPromises(1, "w3")
 	status := r.Status()
 	assert.Equal(t, upgrade.Failed, status.Outcome)

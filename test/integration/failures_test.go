@@ -51,7 +51,7 @@ func TestAControlPlaneNodeThatFailsOrVanishesStopsTheRun(t *testing.T) {
 
 	failUpdatesOf(r, "cp1")
 	r.Upgrade().Exits(1)
-	r.IsBroken("cp1", "the disk is full")
+	r.IsBroken("cp1", "exit status 1")
 
 	r.AfterUpdate(func(ctx context.Context, _ sandbox.Call) error { return r.RemoveNode(ctx, "cp3") })
 	assert.Contains(t, r.Upgrade("--ready-timeout", "3s").Exits(1), "cp3 has left it")

@@ -20,7 +20,7 @@ import (
 func TestNeitherAStuckRolloutNorARetryNorASkipPassesForARecoveredWorkload(t *testing.T) {
 	r := rig.New(t, 3)
 	ctx := t.Context()
-	runOn(r, "w1", "web", 1)
+	r.Run(rollingOn("w1", "web", 1))
 	neverReady := `{"spec": {"template": {"metadata": {"annotations": {"` + sandbox.NeverReady + `": "true"}}}}}`
 	_, err := r.Client.AppsV1().Deployments("default").Patch(ctx, "web", types.MergePatchType, []byte(neverReady), metav1.PatchOptions{})
 	r.Must(err)
@@ -29,7 +29,7 @@ func TestNeitherAStuckRolloutNorARetryNorASkipPassesForARecoveredWorkload(t *tes
 		return err == nil && len(pods.Items) == 2
 	})
 	release := unreadyOnceMoved(r, "web")
-	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause"})
+	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause, drain: {handoff: false}"})
 
 	run := r.Upgrade("--validation-timeout", "20s")
 	r.AwaitOutput(run, "w1: failed: wait for workloads")

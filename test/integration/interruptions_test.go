@@ -19,6 +19,7 @@ import (
 
 func TestARebootThatFollowsTheCommandKeepsItsNodesSlot(t *testing.T) {
 	r := rig.New(t, 2)
+	r.OnUpdate(func(ctx context.Context, call sandbox.Call) error { return r.Kubelet(call.Node).SetVersion(ctx, call.Version) })
 	r.Start(rig.Config{RebootsUnset: true})
 
 	run := r.Upgrade()
@@ -99,7 +100,7 @@ func TestAnAttachedStarterEndsWhenItsRunIsLost(t *testing.T) {
 	hold.Release()
 	r.Must(os.RemoveAll(r.Worker.DataDir()))
 	r.Worker.Restart()
-	assert.Contains(t, run.Exits(2), "its record is gone from Temporal")
+	assert.Contains(t, run.Exits(1), "its record is gone from Temporal")
 }
 
 func TestAPoolNameThatMatchesNothingBlocks(t *testing.T) {

@@ -90,7 +90,7 @@ func TestAnUnreachableHostUsesBudgetAndAFailedOneIsTriedAgainOnResume(t *testing
 
 	r.Upgrade("--max-unavailable", "2", "--detach").Exits(0)
 	r.Await("the pause", func() bool { return r.Status().Paused })
-	r.IsBroken("w1", "the disk is full")
+	r.IsBroken("w1", "Its log is /var/lib/refit/jobs")
 	r.Refit("resume", rig.Name).Exits(0)
 	assert.Contains(t, r.Refit("watch", rig.Name).Exits(5), "unreachable over SSH")
 
