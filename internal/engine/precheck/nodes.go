@@ -92,7 +92,7 @@ func (v *view) atBest() upgrade.Inventory {
 		} else if m.Health == upgrade.Booting || m.Health == upgrade.Unsettled {
 			m.Health = upgrade.Healthy
 		}
-		m.Done = true
+		m.Done = m.Health == upgrade.Healthy // the others are not pending, and one that is done and down would stop all
 		inv.Machines = append(inv.Machines, m)
 	}
 	return inv
