@@ -10,7 +10,7 @@ import (
 )
 
 // maxWeighings bounds the machines that the decisions weigh in all. A large cluster with a narrow window would take minutes.
-const maxWeighings = 500_000
+const maxWeighings = 200_000
 
 // play takes the machines in waves, where a real roll starts the next as soon as one is done.
 func (r *roll) play() {

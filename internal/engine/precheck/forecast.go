@@ -16,7 +16,7 @@ import (
 
 // play tells the forecast what a drain would do with each pod.
 func (v *view) play() forecast.Forecast {
-	cluster := forecast.Cluster{Run: v.run, Inventory: v.ranked, Nodes: v.nodes, Namespaces: v.namespaces, Grows: v.growing()}
+	cluster := forecast.Cluster{Run: v.run, Inventory: v.inv, Nodes: v.nodes, Namespaces: v.namespaces, Grows: v.growing()}
 	if v.run.Policy.Drain.CordonOnly || len(v.pending) == 0 {
 		return forecast.Play(cluster)
 	}

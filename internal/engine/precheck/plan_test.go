@@ -52,6 +52,48 @@ func BenchmarkPlan(b *testing.B) {
 	}
 }
 
+// BenchmarkForecast plans 5,000 nodes with 50,000 pods that can all move, with a wide window and with a window of one.
+func BenchmarkForecast(b *testing.B) {
+	for _, window := range []int{500, 1} {
+		s := ordinary(5000, window)
+		b.Run(fmt.Sprint("window-", window), func(b *testing.B) {
+			for b.Loop() {
+				plan := s.Plan()
+				assert.Empty(b, plan.Findings)
+				assert.Len(b, plan.Order, 5000)
+			}
+		})
+	}
+}
+
+// ordinary builds half-full nodes in three zones. Of its StatefulSets of 100, a third each spread by zone and keep apart by host.
+func ordinary(nodes, window int) *Snapshot {
+	const replicas = 100
+	s := troubled(nodes)
+	s.run, s.pods, s.budgets.Items, s.volumes.Items, s.claims.Items = newRun(atOnce(window)), nil, nil, nil, nil
+	for i := range s.nodes {
+		s.inv.Machines[i] = worker(s.nodes[i].Name, "1.33.4")
+		s.nodes[i].Labels[corev1.LabelTopologyZone] = fmt.Sprint(i % 3)
+		s.nodes[i].Status.Allocatable[corev1.ResourceCPU], s.nodes[i].Status.Allocatable[corev1.ResourceMemory] = resource.MustParse("2"), resource.MustParse("2Gi")
+	}
+	for i := range 10 * nodes {
+		app := fmt.Sprint("app", i/replicas)
+		pod, own := running(app, i, s.nodes[i%nodes].Name), sandbox.Deployment(app, 1).Spec.Selector
+		switch i / replicas % 3 {
+		case 1:
+			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+				{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: own},
+			}
+		case 2:
+			pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: own}},
+			}}
+		}
+		s.pods = append(s.pods, &pod)
+	}
+	return s
+}
+
 // troubled builds full nodes of ten pods each, all in one namespace. Every workload has a shut budget and a local volume.
 func troubled(nodes int) *Snapshot {
 	s := &Snapshot{run: newRun(), inv: inventory("1.34.3")}

@@ -29,12 +29,10 @@ type Snapshot struct {
 	Stages  []upgrade.Stage
 	Release upgrade.Version
 
-	run upgrade.Run
-	inv upgrade.Inventory
-	// ranked is inv with what the pods say about the order.
-	ranked upgrade.Inventory
-	rules  drain.Rules
-	nodes  []corev1.Node
+	run   upgrade.Run
+	inv   upgrade.Inventory
+	rules drain.Rules
+	nodes []corev1.Node
 	// takenAt stands in for the clock, which a check must not read.
 	takenAt time.Time
 
@@ -68,7 +66,7 @@ func Collect(ctx context.Context, cluster *kube.Cluster, view *kube.View, run up
 	if err != nil {
 		return nil, upgrade.Failf(upgrade.BadRequest, "drain.waitFor: %v", err)
 	}
-	s := &Snapshot{run: run, inv: inv, ranked: inv, rules: rules, nodes: nodes, takenAt: time.Now()}
+	s := &Snapshot{run: run, inv: inv, rules: rules, nodes: nodes, takenAt: time.Now()}
 	if run.CloudOnly {
 		return s, nil
 	}
@@ -87,9 +85,9 @@ func (s *Snapshot) read(ctx context.Context, cluster *kube.Cluster, view *kube.V
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		s.ranked.Machines = slices.Clone(s.inv.Machines)
+		s.inv.Machines = slices.Clone(s.inv.Machines)
 		if s.pods, err = view.AllPods(ctx); err == nil {
-			err = view.Rank(ctx, &s.ranked)
+			err = view.Rank(ctx, &s.inv)
 		}
 		if err == nil {
 			s.debts, err = view.Debts(ctx, s.nodes)

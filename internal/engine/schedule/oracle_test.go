@@ -70,6 +70,10 @@ func (s *simulation) objection(m upgrade.Machine) string {
 		return "it is not due, or has been updated before"
 	case s.vanished(s.state.InFlight) > 0:
 		return "a node in flight is not to be seen"
+	case m.Pool != "cp" && s.some(func(other upgrade.Machine) bool {
+		return other.Done && !other.Ignored && other.Health != upgrade.Healthy
+	}):
+		return "a node that was done has gone down again"
 	case m.Pool != "cp":
 		return s.workerObjection(m)
 	case len(s.state.InFlight) > 0:

@@ -43,7 +43,7 @@ func TestWholeRunsKeepEveryRuleOnAClusterThatKeepsChanging(t *testing.T) {
 			}
 		}
 	})
-	assert.Len(t, heldBack, 12, "every objection of the oracle should have come up: %v", heldBack)
+	assert.Len(t, heldBack, 13, "every objection of the oracle should have come up: %v", heldBack)
 }
 
 // decide has the oracle judge one decision: all that starts may, and nothing else could have.
