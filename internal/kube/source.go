@@ -148,7 +148,7 @@ func (t impatient) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	answers := make(chan answer)
 	go func() {
-		response, err := t.next.RoundTrip(request) //nolint:bodyclose // the caller does, or the branch below
+		response, err := t.next.RoundTrip(request)
 		select {
 		case answers <- answer{response, err}:
 		case <-request.Context().Done():

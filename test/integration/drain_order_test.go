@@ -34,7 +34,7 @@ func TestSensitiveNodesGoLateAndRefitSurvivesDrainingItsOwnLast(t *testing.T) {
 func TestWithNoBudgetTheNextDrainWaitsForDisplacedPods(t *testing.T) {
 	r := rig.New(t, 3)
 	r.Run(singleOn("w1", "web"))
-	release := unreadyOnceMoved(r, "web")
+	release := unreadyOnceMoved(r)
 	r.Start(rig.Config{})
 
 	run := r.Upgrade()

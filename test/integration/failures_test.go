@@ -62,7 +62,7 @@ func TestAControlPlaneNodeThatFailsOrVanishesStopsTheRun(t *testing.T) {
 func TestWorkloadsThatDoNotRecoverFailTheNodeButLeaveItInService(t *testing.T) {
 	r := rig.New(t, 3)
 	runOn(r, "w1", "web", 1)
-	unreadyOnceMoved(r, "web")
+	unreadyOnceMoved(r)
 	r.Start(rig.Config{})
 	failedInService := func() {
 		t.Helper()

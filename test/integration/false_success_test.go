@@ -28,7 +28,7 @@ func TestNeitherAStuckRolloutNorARetryNorASkipPassesForARecoveredWorkload(t *tes
 		pods, err := r.Client.CoreV1().Pods("default").List(ctx, metav1.ListOptions{})
 		return err == nil && len(pods.Items) == 2
 	})
-	release := unreadyOnceMoved(r, "web")
+	release := unreadyOnceMoved(r)
 	r.Start(rig.Config{Policy: "maxUnavailable: 2, onFailure: pause, drain: {handoff: false}"})
 
 	run := r.Upgrade("--validation-timeout", "20s")

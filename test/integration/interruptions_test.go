@@ -19,7 +19,9 @@ import (
 
 func TestARebootThatFollowsTheCommandKeepsItsNodesSlot(t *testing.T) {
 	r := rig.New(t, 2)
-	r.OnUpdate(func(ctx context.Context, call sandbox.Call) error { return r.Kubelet(call.Node).SetVersion(ctx, call.Version) })
+	r.OnUpdate(func(ctx context.Context, call sandbox.Call) error {
+		return r.Kubelet(call.Node).SetVersion(ctx, call.Version)
+	})
 	r.Start(rig.Config{RebootsUnset: true})
 
 	run := r.Upgrade()

@@ -101,9 +101,10 @@ func goesLast(r *rig.Rig, node string) {
 	r.Run(deployment)
 }
 
-// unreadyOnceMoved keeps the app's pods from being ready again after they have left w1, of three nodes, until the release.
+// unreadyOnceMoved keeps web's pods from being ready again after they have left w1, of three nodes, until the release.
 // That goes for w1 too, where a pod lands if the scheduler is slower than the update.
-func unreadyOnceMoved(r *rig.Rig, app string) (release func()) {
+func unreadyOnceMoved(r *rig.Rig) (release func()) {
+	const app = "web"
 	r.T.Helper()
 	for _, node := range []string{"w2", "w3"} {
 		r.Must(r.Kubelet(node).KeepPodsUnready(r.T.Context(), app))

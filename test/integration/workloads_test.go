@@ -107,7 +107,7 @@ func TestPodsThatCrashOnUpdatedNodesStopTheRollAndEveryRerun(t *testing.T) {
 func TestWhatACancelledRunDisplacedHoldsUpTheNextUntilItIsBack(t *testing.T) {
 	r := rig.New(t, 3)
 	r.Run(singleOn("w1", "web"))
-	release := unreadyOnceMoved(r, "web")
+	release := unreadyOnceMoved(r)
 	r.Start(rig.Config{})
 	run := r.Upgrade()
 	r.AwaitOutput(run, "w1: waiting for deployment/default/web to recover")

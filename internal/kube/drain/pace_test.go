@@ -21,9 +21,9 @@ func statefulOnW1(name string, replicas int32) *appsv1.StatefulSet {
 	return set
 }
 
-// onePerNode builds a StatefulSet whose pods have nowhere to go while their nodes are out.
-func onePerNode(name string, replicas int32) *appsv1.StatefulSet {
-	set := sandbox.StatefulSet(name, replicas)
+// onePerNode builds the StatefulSet db, whose pods have nowhere to go while their nodes are out.
+func onePerNode(replicas int32) *appsv1.StatefulSet {
+	set := sandbox.StatefulSet("db", replicas)
 	set.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: set.Spec.Selector}},
 	}}
@@ -55,7 +55,7 @@ func TestWorkloadsWithNoBudgetLoseOnlyWhatTheyCanSpare(t *testing.T) {
 func TestDrainsThatRunTogetherShareAWorkloadsBudget(t *testing.T) {
 	s := newScene(t)
 	s.must(s.AddNode(t.Context(), sandbox.Node{Name: "w3"}))
-	s.run(onePerNode("db", 3))
+	s.run(onePerNode(3))
 	drains := []*draining{s.cordon("w1"), s.cordon("w2"), s.cordon("w3")}
 	passed := make(chan error)
 	for _, d := range drains {
@@ -71,7 +71,7 @@ func TestDrainsThatRunTogetherShareAWorkloadsBudget(t *testing.T) {
 }
 
 func TestAPodWaitsForANodeThatWillComeBackWithRoom(t *testing.T) {
-	s := newScene(t, onePerNode("db", 2))
+	s := newScene(t, onePerNode(2))
 	s.cordon("w1").finishes()
 	d := s.cordon("w2")
 	d.waitsFor("cannot be scheduled")
@@ -90,7 +90,7 @@ func TestAPodWaitsForANodeThatWillComeBackWithRoom(t *testing.T) {
 }
 
 func TestOfTwoDrainsThatWaitForEachOthersRoomOneStepsBack(t *testing.T) {
-	s := newScene(t, onePerNode("db", 2), onW1("held", 1), sandbox.BudgetMinAvailable("held", "1"))
+	s := newScene(t, onePerNode(2), onW1("held", 1), sandbox.BudgetMinAvailable("held", "1"))
 	first, second := s.cordon("w1"), s.cordon("w2")
 	first.pass()
 	second.waitsFor("cannot be scheduled")
@@ -114,7 +114,7 @@ func TestPodsThatWereUnreadyBeforeTheRunDoNotHoldUpTheOthers(t *testing.T) {
 	s := newScene(t)
 	s.must(s.Kubelet("w2").KeepPodsUnready(t.Context(), "db"))
 	s.must(s.AddNode(t.Context(), sandbox.Node{Name: "w3"}))
-	s.must(s.Create(t.Context(), onePerNode("db", 3)))
+	s.must(s.Create(t.Context(), onePerNode(3)))
 	s.awaitServing("w1", 1)
 	s.awaitServing("w3", 1)
 	s.await("the third pod", func() bool { return len(s.podsOn("w2")) == 1 })
