@@ -92,6 +92,8 @@ func (s *simulation) workerObjection(m upgrade.Machine) string {
 		return "it is not its turn"
 	case s.some(func(o upgrade.Machine) bool { return s.flying(o) && !s.proven(o.Pool) && !s.proven(m.Pool) }):
 		return "canaries go one at a time"
+	case s.some(func(o upgrade.Machine) bool { return s.flying(o) && min(o.Turn, m.Turn) == upgrade.TurnDeferred }):
+		return "it is not its turn"
 	case s.some(func(o upgrade.Machine) bool { return s.flying(o) && o.Topology != m.Topology }):
 		return "another zone is in flight"
 	}

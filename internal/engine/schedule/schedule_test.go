@@ -45,6 +45,7 @@ func TestWhatStartsWithABudgetOfTwo(t *testing.T) {
 		"and needs no budget":                            {fleet: "a1:cordoned a2:cordoned a3:broken a4", starts: "a3*"},
 		"later turns wait for earlier ones to finish":    {fleet: "a1:done a2:deferred a3:sensitive a4", inFlight: "a4"},
 		"a deferred node goes last":                      {fleet: "a1:done a2:deferred a3:sensitive", starts: "a3"},
+		"and alone":                                      {fleet: "a1:done a2:deferred a3:deferred a4:done", starts: "a2"},
 		"the provider may want a current node":           {fleet: "a1:current a2:current:needy", starts: "a2*"},
 		"but only once":                                  {fleet: "a1:done:needy"},
 

@@ -162,7 +162,9 @@ func (w *window) tests(m upgrade.Machine) bool {
 func (w *window) admits(m upgrade.Machine) bool {
 	for _, other := range w.flying {
 		twoCanaries := !w.proven[m.Pool] && !w.proven[other.Pool]
-		if twoCanaries || w.untested[m.Pool] && other.Pool == m.Pool || other.Topology != m.Topology {
+		// Two that were put off may be what each other waited for.
+		twoDeferred := m.Turn == upgrade.TurnDeferred && other.Turn == upgrade.TurnDeferred
+		if twoCanaries || twoDeferred || w.untested[m.Pool] && other.Pool == m.Pool || other.Topology != m.Topology {
 			return false
 		}
 	}

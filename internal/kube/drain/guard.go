@@ -67,6 +67,7 @@ func (d *Drain) evictSafely(ctx context.Context, pod *corev1.Pod, waited time.Du
 	view.Stay(pod)
 	if obstacle != "" && others.unschedulable != nil {
 		obstacle += " (" + kube.WhyNotServing(others.unschedulable) + ")"
+		_, err = d.waitingForRoomHelps(ctx, g, others, waited) // a budget does not give way, but the drain may step back
 	}
 	return obstacle, err
 }

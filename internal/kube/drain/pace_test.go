@@ -90,13 +90,17 @@ func TestAPodWaitsForANodeThatWillComeBackWithRoom(t *testing.T) {
 }
 
 func TestOfTwoDrainsThatWaitForEachOthersRoomOneStepsBack(t *testing.T) {
-	s := newScene(t, onePerNode(2), onW1("held", 1), sandbox.BudgetMinAvailable("held", "1"))
-	first, second := s.cordon("w1"), s.cordon("w2")
-	first.pass()
-	second.waitsFor("cannot be scheduled")
-	second.waited = 2 * time.Minute
-	assert.Equal(t, "statefulset/default/db has no room while w1 and this node are out of service together", second.fails())
-	assert.Equal(t, 1, s.Record().LowestReady["default/db"])
+	for name, budgets := range map[string][]sandbox.Object{"with no budget": nil, "under a budget": {sandbox.BudgetMaxUnavailable("db", "1")}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, append(budgets, onePerNode(2), onW1("held", 1), sandbox.BudgetMinAvailable("held", "1"))...)
+			first, second := s.cordon("w1"), s.cordon("w2")
+			first.pass()
+			second.waitsFor("cannot be scheduled")
+			second.waited = 2 * time.Minute
+			assert.Equal(t, "statefulset/default/db has no room while w1 and this node are out of service together", second.fails())
+			assert.Equal(t, 1, s.Record().LowestReady["default/db"])
+		})
+	}
 }
 
 func TestWhereWaitingCannotHelpTheLastPodGoesAndIsReported(t *testing.T) {
