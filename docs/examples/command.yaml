@@ -16,7 +16,7 @@ clusters:
           maxUnavailable: 1
       drain:
         timeout: 10m
-        scratchVolumes: ["*/tmp", "*/cache"]   # emptyDirs whose data may be lost
+        scratchVolumes: ["*/cache"]   # emptyDirs whose data may be lost
       stabilityPeriod: 30s
       maxFailures: 1               # go on past one failed node
       onFailure: pause             # and wait for a person at the second
