@@ -77,7 +77,8 @@ func TestThePlanFindsWhatHostsWouldLackOrLose(t *testing.T) {
 	assert.Regexp(t, "warning downloads node/cp1,node/w1: the package repository does not answer", offline)
 	assert.Regexp(t, "warning downloads node/w1: refit cannot tell whether the host can pull", offline)
 	assert.NotRegexp(t, "blocker", offline)
-	assert.Contains(t, w.Upgrade().Exits(1), "downloading, before any change: it failed on cp1, w1")
+	assert.Contains(t, w.Upgrade().Exits(3), "the roll would get stuck at w1", "web has a budget, and no other worker")
+	assert.Contains(t, w.Upgrade("--skip-check", "pdb-impossible").Exits(1), "downloading, before any change: it failed on cp1, w1")
 	depot.Restore()
 
 	t.Log("a mirror may be written with its path")

@@ -147,6 +147,7 @@ func (p *Provider) stepsOf(w work) string {
 	s.setTarget(w.Version)
 	s.set("needs_instance_config", fmt.Sprint(w.Version.Minor >= instanceConfigMinor))
 	s.set("verb", w.verb)
+	s.set("has_other_members", fmt.Sprint(p.hasSeveralMembers()))
 	s.set("reboot", fmt.Sprint(p.config.Reboot))
 	s.define("kubeadm_upgrade", w.command(p.config.Flags)...)
 	s.include("host.sh")

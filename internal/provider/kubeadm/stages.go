@@ -86,6 +86,12 @@ func (p *Provider) isNext(ctx context.Context, run upgrade.Run, stage upgrade.St
 	return err
 }
 
+func (p *Provider) hasSeveralMembers() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.members) > 1
+}
+
 func (p *Provider) member(node string) (host, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
