@@ -90,7 +90,7 @@ func TestThePlanFindsWhatHostsWouldLackOrLose(t *testing.T) {
 	t.Log("a flag that the new kubelet lacks stops the run before any change")
 	w1.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--register-schedulable=true\n")
 	w1.MustRun("systemctl restart kubelet")
-	assert.Contains(t, w.Upgrade().Exits(1), "kubelet v1.34.3 would not start here (unknown flag: --register-schedulable)")
+	assert.Contains(t, w.Upgrade("--skip-check", "pdb-impossible").Exits(1), "kubelet v1.34.3 would not start here (unknown flag: --register-schedulable)")
 	assert.Contains(t, cp1.MustRun("kubeadm version -o short"), sandbox.OldVersion)
 	assert.Empty(t, w.observer.Record().Cordons)
 
