@@ -38,7 +38,12 @@ func TestThePlanOfAHugeClusterIsSmallAndStable(t *testing.T) {
 	plan := s.Plan()
 	encoded, err := json.Marshal(plan)
 	require.NoError(t, err)
-	assert.Less(t, len(encoded), 32<<10)
+	assert.Less(t, len(encoded), 256<<10)
+	kept := plan
+	kept.Forecast = upgrade.Forecast{}
+	encoded, err = json.Marshal(kept)
+	require.NoError(t, err)
+	assert.Less(t, len(encoded), 32<<10, "what a run gets of it")
 	assert.True(t, plan.Findings[0].Blocks())
 
 	slices.Reverse(s.budgets.Items)
