@@ -19,13 +19,16 @@ var (
 // BenchmarkForecast compares the plan's forecast with rolls of generated clusters, many of which are nearly full.
 func BenchmarkForecast(b *testing.B) {
 	var stuck, missedDeadlocks, missedOutages, falseRefusals float64
+	var listed, spared int
 	for seed := *firstSeedFlag; seed < *firstSeedFlag+*seedsFlag; seed++ {
 		b.Run(fmt.Sprint(seed), func(b *testing.B) {
 			trial := (&rig.Rig{B: b, Cluster: sandboxtest.Borrow(b)}).TryForecast(uint64(seed), 3)
 			if trial.Stuck {
 				stuck++
 			}
-			b.Logf("refused: %t, stuck: %t, missed outages: %v", trial.Refused, trial.Stuck, trial.MissedOutages)
+			listed, spared = listed+trial.Listed, spared+trial.Spared
+			b.Logf("refused: %t, stuck: %t, missed outages: %v, listed: %d, spared: %d, reruns: %d",
+				trial.Refused, trial.Stuck, trial.MissedOutages, trial.Listed, trial.Spared, trial.Reruns)
 			switch {
 			case trial.Stuck && !trial.Refused:
 				missedDeadlocks++
@@ -39,7 +42,7 @@ func BenchmarkForecast(b *testing.B) {
 			b.Log(trial.Story)
 		})
 	}
-	b.Logf("%g of %d rolls got stuck", stuck, *seedsFlag)
+	b.Logf("%g of %d rolls got stuck; of %d listed interruptions, %d did not come", stuck, *seedsFlag, listed, spared)
 	report(b, missedDeadlocks, "missed-deadlocks", 0)
 	report(b, missedOutages, "missed-outages", 0)
 	report(b, 100*falseRefusals/float64(*seedsFlag), "%-false-refusals", 2)

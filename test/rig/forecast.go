@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,6 +21,10 @@ type Trial struct {
 	Refused, Stuck bool
 	// MissedOutages are the workloads that went to no ready pod, which a plan that passed did not list.
 	MissedOutages []string
+	// Listed counts the interruptions of a plan that passed, and Spared those of them that did not come.
+	Listed, Spared int
+	// Reruns counts the runs that ended only because a budget took a new pod for its evicted namesake.
+	Reruns int
 	// Story is the cluster and the output, for when the two differ.
 	Story string
 }
@@ -41,16 +46,35 @@ func (r *Rig) TryForecast(seed uint64, maxCPUs int) Trial {
 	r.Start(Config{Policy: fmt.Sprintf("maxUnavailable: %d, validationTimeout: 20s, drain: {timeout: 9s}, smokeTest: {enabled: false}", window)})
 
 	plan := Decode[upgrade.Plan](r.Refit("plan", Name, "--to", sandbox.NewVersion, "-o", "json"))
-	run := r.Upgrade("--skip-check", string(upgrade.CheckBudgetImpossible))
-	trial := Trial{Refused: plan.Blocked(), Stuck: run.ExitCode() != 0}
-	trial.Story = story + run.Output()
+	trial := Trial{Refused: plan.Blocked(), Story: story}
+	for ; ; trial.Reruns++ {
+		run := r.Upgrade("--skip-check", string(upgrade.CheckBudgetImpossible))
+		trial.Stuck = run.ExitCode() != 0
+		trial.Story += run.Output()
+		// Kubernetes forgets it after two minutes, which the default drain timeout sits out, and this short one does not.
+		if !trial.Stuck || !r.budgetsRememberEvictions() {
+			break
+		}
+		r.Await("the budgets to forget their evictions", func() bool { return !r.budgetsRememberEvictions() })
+	}
 	for name, lowest := range r.Record().LowestReady {
 		listed := slices.ContainsFunc(plan.Interruptions, func(i upgrade.Interruption) bool { return strings.HasSuffix(i.Object, "/"+name) })
-		if lowest == 0 && !listed && !trial.Refused {
+		switch {
+		case trial.Refused:
+		case listed:
+			trial.Listed++
+			trial.Spared += min(1, lowest)
+		case lowest == 0:
 			trial.MissedOutages = append(trial.MissedOutages, name)
 		}
 	}
 	return trial
+}
+
+func (r *Rig) budgetsRememberEvictions() bool {
+	budgets, err := r.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault).List(r.tb().Context(), metav1.ListOptions{})
+	r.Must(err)
+	return slices.ContainsFunc(budgets.Items, func(budget policyv1.PodDisruptionBudget) bool { return len(budget.Status.DisruptedPods) > 0 })
 }
 
 // deployAtRandom describes the workload. One that does not fit the cluster is taken away again.

@@ -5,7 +5,6 @@ package forecast
 
 import (
 	"math"
-	"math/rand/v2"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -61,6 +60,8 @@ type Forecast struct {
 	Moves int
 	// Interrupted are the workloads that would have no ready pod for a while, and why.
 	Interrupted map[kube.Workload]string
+	// AtRisk are those that only some orders of events would interrupt.
+	AtRisk map[kube.Workload]string
 	// Homeless are those with a pod that would stay Pending until a node is back.
 	Homeless map[kube.Workload]Homeless
 	// Stranded has the volumes that would keep a pod Pending, each with the node that the pod has left.
@@ -119,18 +120,19 @@ type workload struct {
 
 // Play plays the roll.
 func Play(cluster Cluster) Forecast {
-	r := playOnce(cluster, maxLooks, nil)
-	if len(r.Stuck) == 0 {
-		r.Stuck = r.stuckByChance()
-	}
+	r := playOnce(cluster, maxLooks, chance{})
+	r.replay()
 	return r.Forecast
 }
 
-func playOnce(cluster Cluster, mostLooks int, chance *rand.Rand) *roll {
+func playOnce(cluster Cluster, mostLooks int, chance chance) *roll {
 	r := &roll{
-		Cluster: cluster, mostLooks: mostLooks, chance: chance, hosts: NewHosts(cluster.Nodes), twins: map[*host]*host{},
-		scheduler: scheduler{resources: resources{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory}, lowestPriority: math.MaxInt32},
-		Forecast:  Forecast{Interrupted: map[kube.Workload]string{}, Homeless: map[kube.Workload]Homeless{}, Stranded: map[PodVolume]string{}},
+		Cluster: cluster, mostLooks: mostLooks, hosts: NewHosts(cluster.Nodes), twins: map[*host]*host{},
+		scheduler: scheduler{chance: chance, resources: resources{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory}, lowestPriority: math.MaxInt32},
+		Forecast: Forecast{
+			Interrupted: map[kube.Workload]string{}, AtRisk: map[kube.Workload]string{},
+			Homeless: map[kube.Workload]Homeless{}, Stranded: map[PodVolume]string{},
+		},
 	}
 	r.populate()
 	r.play()

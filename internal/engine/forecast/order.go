@@ -12,7 +12,7 @@ import (
 // maxWeighings bounds the machines that the decisions weigh in all. A large cluster with a narrow window would take minutes.
 const maxWeighings = 200_000
 
-// play takes the machines in waves, where a real roll starts the next as soon as one is done.
+// play takes the machines in waves, unless chance has the timing. Then, as in a real roll, the next starts as soon as one is done.
 func (r *roll) play() {
 	inv := r.Inventory
 	inv.Machines, inv.ControlPlaneFaults, inv.NewFaults = slices.Clone(inv.Machines), nil, nil
@@ -33,17 +33,21 @@ func (r *roll) play() {
 	width := 1
 	for ; r.weighed < maxWeighings; r.weighed += len(inv.Machines) {
 		var wave []*upgrade.Machine
-		for _, start := range schedule.Decide(r.Run, inv, schedule.State{}).Start {
+		for _, start := range r.decide(inv) {
 			wave = append(wave, machines[start.Name])
 		}
-		if len(wave) == 0 {
+		if len(wave)+len(r.flight) == 0 {
 			width = 1
 			break
 		}
-		width = len(wave)
-		r.update(wave)
+		if width = len(wave) + len(r.flight); r.timing == nil {
+			r.update(wave)
+		} else {
+			r.freeASlot(wave)
+		}
 		r.refresh(inv.Machines)
 	}
+	r.update(nil)
 
 	// What is left is a platform's to roll, or waits for something, or is past the bound.
 	for pending, _ = schedule.Triage(r.Run, inv, schedule.State{}); len(pending) > 0; pending, _ = schedule.Triage(r.Run, inv, schedule.State{}) {
@@ -56,6 +60,17 @@ func (r *roll) play() {
 			r.update(wave)
 		}
 	}
+}
+
+func (r *roll) decide(inv upgrade.Inventory) []upgrade.Start {
+	var state schedule.State
+	for _, d := range r.flight {
+		state.InFlight = append(state.InFlight, d.Name)
+	}
+	if len(r.Order) > 0 { // the first is chosen on the cluster as it is now
+		inv.Machines = inAnyOrder(r.timing, inv.Machines)
+	}
+	return schedule.Decide(r.Run, inv, state).Start
 }
 
 func (r *roll) refresh(machines []upgrade.Machine) {

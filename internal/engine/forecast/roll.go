@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/refit-project/refit/internal/kube"
@@ -17,9 +16,8 @@ type roll struct {
 	Cluster
 	Forecast
 	scheduler
-	hosts *Hosts
-	// chance decides the races of a replay. The first play has none, and goes by name.
-	chance *rand.Rand
+	hosts  *Hosts
+	flight []*draining
 	// weighed counts the machines that its decisions have weighed. After mostLooks it is cut short.
 	weighed, mostLooks int
 	// twins are the nodes that have joined to take the pods of others.
@@ -36,10 +34,25 @@ type draining struct {
 	pods []*pod
 }
 
-// update takes a wave of machines through their drains. Each ends up done, or deferred.
+func (d *draining) drained() bool { return len(d.pods) == 0 }
+
+// update takes a wave of machines, and any others in flight, to their ends. Each ends up done, or deferred.
 func (r *roll) update(wave []*upgrade.Machine) {
+	for r.cordon(wave); len(r.flight) > 0; {
+		r.round()
+	}
+}
+
+// freeASlot is update until the first has ended.
+func (r *roll) freeASlot(wave []*upgrade.Machine) {
+	r.cordon(wave)
+	for taken := len(r.flight); taken > 0 && len(r.flight) == taken; {
+		r.round()
+	}
+}
+
+func (r *roll) cordon(wave []*upgrade.Machine) {
 	r.CutShort = r.CutShort || r.looks > r.mostLooks
-	var drains []*draining
 	for _, m := range wave {
 		if node := r.hosts.named(m.Name); node == nil || r.CutShort {
 			r.finish(m)
@@ -48,28 +61,29 @@ func (r *roll) update(wave []*upgrade.Machine) {
 			pods := upgrade.Where(node.pods, func(p *pod) bool { return kube.Movable(p.Pod.Pod) })
 			// A drain goes by name, which decides who gets the last of the room.
 			slices.SortFunc(pods, func(a, b *pod) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
-			drains = append(drains, &draining{m, node, pods})
+			r.flight = append(r.flight, &draining{m, node, pods})
 		}
 	}
-	for len(drains) > 0 {
-		moved := false
-		for _, d := range inAnyOrder(r.chance, drains) {
-			moved = r.pass(d, false) || moved
-		}
-		moved = r.placePending() || moved
-		waiting := upgrade.Where(drains, func(d *draining) bool { return len(d.pods) > 0 })
-		if len(waiting) == len(drains) && !moved {
-			waiting = r.breakStall(waiting)
-		}
-		for _, d := range drains {
-			if len(d.pods) == 0 {
-				d.node.open, d.node.outdated = true, false
-				r.finish(d.Machine)
-			}
-		}
-		r.placePending()
-		drains = waiting
+}
+
+// round makes a pass of each drain. Unless chance has the timing, a drained node is back at once.
+func (r *roll) round() {
+	moved := false
+	for _, d := range inAnyOrder(r.races, r.flight) {
+		moved = r.pass(d, false) || moved
 	}
+	if moved = r.placePending() || moved; !moved && !slices.ContainsFunc(r.flight, (*draining).drained) {
+		r.breakStall()
+	}
+	r.flight = slices.DeleteFunc(r.flight, func(d *draining) bool {
+		back := d.drained() && (r.timing == nil || oneIn(r.timing, 3))
+		if back {
+			d.node.open, d.node.outdated = true, false
+			r.finish(d.Machine)
+		}
+		return back
+	})
+	r.placePending()
 }
 
 func (r *roll) finish(m *upgrade.Machine) {
@@ -79,22 +93,22 @@ func (r *roll) finish(m *upgrade.Machine) {
 	}
 }
 
-// breakStall does what drains do when they run out of patience, and returns those that go on.
-func (r *roll) breakStall(drains []*draining) []*draining {
-	if last := drains[len(drains)-1]; len(drains) > 1 && last.Priority != upgrade.PriorityDeferred {
+// breakStall does what drains do when they run out of patience.
+func (r *roll) breakStall() {
+	if last := len(r.flight) - 1; last > 0 && r.flight[last].Priority != upgrade.PriorityDeferred {
 		r.giveBack(last)
-		return drains[:len(drains)-1]
+		return
 	}
-	for _, d := range drains {
+	for _, d := range r.flight {
 		if r.pass(d, true) {
 			r.placePending()
-			return upgrade.Where(drains, func(d *draining) bool { return len(d.pods) > 0 })
+			return
 		}
 	}
-	d := drains[0]
+	d := r.flight[0]
 	if d.Priority != upgrade.PriorityDeferred {
-		r.giveBack(d)
-		return drains[1:]
+		r.giveBack(0)
+		return
 	}
 	for _, p := range d.pods {
 		r.Stuck = append(r.Stuck, r.stuck(d, p))
@@ -105,13 +119,15 @@ func (r *roll) breakStall(drains []*draining) []*draining {
 		}
 	}
 	d.pods = nil
-	return drains[1:]
 }
 
-func (r *roll) giveBack(d *draining) { d.Priority, d.node.open = upgrade.PriorityDeferred, true }
+func (r *roll) giveBack(i int) {
+	r.flight[i].Priority, r.flight[i].node.open = upgrade.PriorityDeferred, true
+	r.flight = slices.Delete(r.flight, i, i+1)
+}
 
 func (r *roll) stuck(d *draining, p *pod) Stuck {
-	stuck := Stuck{Pod: p.Pod, Node: d.Name, ByBudget: p.Budget != nil && p.Budget.spare <= 0, ByChance: r.chance != nil}
+	stuck := Stuck{Pod: p.Pod, Node: d.Name, ByBudget: p.Budget != nil && p.Budget.spare <= 0, ByChance: r.races != nil}
 	if p.why != "" {
 		stuck.Blocker = Homeless{p.Pod.Pod, p.why}
 	}
@@ -209,7 +225,7 @@ func (r *roll) land(p *pod, home *host) {
 // placePending reports whether any pod found a node.
 func (r *roll) placePending() (placed bool) {
 	for again := true; again; again = len(r.preempted) > 0 {
-		r.pending, r.preempted = inAnyOrder(r.chance, append(r.pending, r.preempted...)), nil
+		r.pending, r.preempted = inAnyOrder(r.races, append(r.pending, r.preempted...)), nil
 		before := len(r.pending)
 		r.pending = slices.DeleteFunc(r.pending, r.place)
 		placed = placed || len(r.pending) < before

@@ -30,6 +30,7 @@ const (
 
 // scheduler places pods by the hard rules of Kubernetes's, and by the strongest of its preferences.
 type scheduler struct {
+	chance
 	resources resources
 	// lowestPriority is that of the pods that most others can preempt.
 	lowestPriority int32
@@ -67,7 +68,7 @@ func (s *scheduler) search(p *pod, preempting bool) (best *host, why misfit) {
 		} else {
 			updated++
 		}
-		if best == nil || p.prefers(node, best) {
+		if best == nil || s.picks(p, node, best) {
 			best = node
 		}
 	}
@@ -113,6 +114,14 @@ func (p *pod) misfitOn(node *host, fewest []int, preempting bool) misfit {
 		return byResource + misfit(lacking)
 	}
 	return fits
+}
+
+// picks is prefers, but for the many weaker preferences of the real scheduler, which chance stands in for.
+func (s *scheduler) picks(p *pod, a, b *host) bool {
+	if a.outdated == b.outdated && oneIn(s.timing, 4) {
+		return p.prefers(b, a)
+	}
+	return p.prefers(a, b)
 }
 
 // prefers ranks as the soft taint, the default spreading and the balancing of requests do, in the order of their weights.

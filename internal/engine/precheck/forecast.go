@@ -17,6 +17,8 @@ import (
 // karpenterPool is a label of Karpenter's nodes. Its controller may run outside the cluster.
 const karpenterPool = "karpenter.sh/nodepool"
 
+const byChance = "depending on which pods get room first, "
+
 // play tells the forecast what a drain would do with each pod.
 func (v *view) play() forecast.Forecast {
 	cluster := forecast.Cluster{Run: v.run, Inventory: v.inv, Nodes: v.nodes, Namespaces: v.namespaces, Grows: v.growing()}
@@ -102,7 +104,7 @@ func stuckRoll(v *view) []upgrade.Finding {
 		reported[workload] = true
 		where := "the roll would get stuck at " + stuck.Node
 		if stuck.ByChance {
-			where = "depending on which pods get room first, the roll could get stuck at " + stuck.Node
+			where = byChance + "the roll could get stuck at " + stuck.Node
 		}
 		at := fmt.Sprintf("%s: pod %s of %s", where, stuck.Name, workload)
 		because := "it gets no handoff: " + stuck.NoHandoff
@@ -141,6 +143,10 @@ func unprotectedWorkloads(v *view) []upgrade.Finding {
 		findings = append(findings, upgrade.CheckUnprotected.Warn("a workload will be interrupted, as "+why,
 			"add a replica that can run on another node, or accept the gap", workload.String()))
 	}
+	for workload, why := range v.forecast.AtRisk {
+		findings = append(findings, upgrade.CheckUnprotected.Warn("a workload may be interrupted: "+byChance+why,
+			"add a node that suits it, or accept the risk", workload.String()))
+	}
 	return findings
 }
 
@@ -165,6 +171,9 @@ func (v *view) interruptions() []upgrade.Interruption {
 	interruptions := []upgrade.Interruption{}
 	for workload, why := range v.forecast.Interrupted {
 		interruptions = append(interruptions, upgrade.Interruption{Object: workload.String(), Reason: why})
+	}
+	for workload, why := range v.forecast.AtRisk {
+		interruptions = append(interruptions, upgrade.Interruption{Object: workload.String(), Reason: byChance + why})
 	}
 	slices.SortFunc(interruptions, func(a, b upgrade.Interruption) int { return cmp.Compare(a.Object, b.Object) })
 	return interruptions

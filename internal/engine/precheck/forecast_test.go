@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,6 +67,33 @@ func TestARollThatGetsStuckIfTheWrongPodsGetRoomFirstIsRefused(t *testing.T) {
 		said(plan, upgrade.CheckBudgetImpossible))
 	assert.Equal(t, plan, tight(3).Plan(), "chance has no part in the plan")
 	assert.False(t, tight(4).Plan().Blocked(), "another node is a way out")
+}
+
+func TestAWorkloadThatGoesDownIfOtherPodsTakeItsRoomFirstIsListed(t *testing.T) {
+	// Only w1 and w3 suit the Deployment. By w3's turn, the pods of w2 and w4 may or may not have filled w1.
+	tight := func(bigCPUs string) *Snapshot {
+		s := emptyNodes(4, atOnce(2))
+		for i := range s.nodes {
+			s.nodes[i].Labels[corev1.LabelTopologyZone] = fmt.Sprint(i % 2)
+		}
+		pod := running("web", 0, "w3")
+		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "1"
+		pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name = "ReplicaSet", "web-1"
+		pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "0"}
+		pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("2")
+		s.pods, s.deployments.Items = append(s.pods, &pod), append(s.deployments.Items, *sandbox.Deployment("web", 1))
+		s.put("one", bigCPUs, "w1", "w4")
+		s.put("two", bigCPUs, "w2", "w4")
+		return s
+	}
+	plan := tight("3500m").Plan()
+	assert.False(t, plan.Blocked())
+	assert.Equal(t, []upgrade.Interruption{{
+		Object: "deployment/default/web",
+		Reason: "depending on which pods get room first, it is down until its node is back: no other node has room for its request of cpu",
+	}}, plan.Interruptions)
+	assert.Contains(t, said(plan, upgrade.CheckUnprotected), "a workload may be interrupted")
+	assert.Empty(t, tight("1").Plan().Interruptions, "with room, no order of events harms it")
 }
 
 func TestANodeThatWouldJoinIsNoHomeForAVolumeThatADriverTiesToAnother(t *testing.T) {

@@ -185,3 +185,22 @@ func TestTheDefaultTimeoutEndsADrainThatMakesNoProgress(t *testing.T) {
 	assert.Equal(t, upgrade.TimedOut, upgrade.CauseOf(err))
 	assert.ErrorContains(t, err, "gave up after 15m0s of waiting for pod default/web-")
 }
+
+func TestABudgetThatTakesANewPodForItsEvictedNamesakeSaysSo(t *testing.T) {
+	set := sandbox.StatefulSet("db", 2)
+	sandbox.PreferNode(&set.Spec.Template.Spec, "w1")
+	s := newScene(t, set, sandbox.BudgetMaxUnavailable("db", "1"))
+	remember := func(pods string) {
+		_, err := s.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault).Patch(t.Context(), "db", types.MergePatchType,
+			[]byte(`{"status": {"disruptionsAllowed": 0, "disruptedPods": `+pods+`}}`), metav1.PatchOptions{}, "status")
+		s.must(err)
+	}
+	remember(`{"db-1": "` + time.Now().UTC().Format(time.RFC3339) + `"}`)
+	d := s.cordon("w1")
+	d.waitsFor("Kubernetes counts pod db-1 as evicted, for at most 2 minutes")
+	assert.Empty(t, s.Record().PodsRemoved)
+
+	remember("null")
+	d.finishes()
+	assert.Equal(t, 1, s.Record().LowestReady["default/db"])
+}

@@ -96,13 +96,29 @@ func (d *Drain) conclude(ctx context.Context, e *departure, waited time.Duration
 	if e.obstacle == "" && e.err == nil {
 		d.noteEviction(e.guarded, e.others)
 	}
-	if !e.asked || e.obstacle == "" || (e.others.unschedulable == nil && len(e.others.unready) == 0) {
+	if !e.asked || e.obstacle == "" {
 		return e.obstacle, e.err
+	}
+	if len(e.others.unready) == 0 {
+		return e.obstacle + e.takenForEvicted(), e.err
 	}
 	if e.others.unschedulable != nil { // a budget does not give way, but the drain may step back
 		_, e.err = d.waitingForRoomHelps(ctx, e.guarded, e.others, waited)
 	}
 	return e.obstacle + " (" + e.others.whyNotReady() + ")", e.err
+}
+
+// takenForEvicted explains a budget that is shut though every pod is ready. It remembers evictions by the pod's name, so
+// it takes a StatefulSet's new pod for the old one if its controller did not look in between.
+func (e *departure) takenForEvicted() string {
+	for _, budget := range e.budgets {
+		for _, pod := range append([]*corev1.Pod{e.Pod}, e.others.ready...) {
+			if _, counted := budget.Status.DisruptedPods[pod.Name]; counted {
+				return fmt.Sprintf(" (Kubernetes counts pod %s as evicted, for at most 2 minutes)", pod.Name)
+			}
+		}
+	}
+	return ""
 }
 
 // evictUnready spares only a webhook's backend that may recover, and could not be created again.
