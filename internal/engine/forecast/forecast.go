@@ -116,6 +116,8 @@ type pod struct {
 type workload struct {
 	kube.Workload
 	ready, atStart int
+	// latest is the pod whose demands were last worked out.
+	latest *pod
 }
 
 // Play plays the roll.
@@ -140,9 +142,8 @@ func playOnce(cluster Cluster, mostLooks int, chance chance) *roll {
 }
 
 func (r *roll) populate() {
-	var pods []*pod
-	var plain []*corev1.Pod
-	byPlain, workloads := map[*corev1.Pod]*pod{}, map[kube.Workload]*workload{}
+	pods, plain := make([]*pod, 0, len(r.Pods)), make([]*corev1.Pod, 0, len(r.Pods))
+	byPlain, workloads := make(map[*corev1.Pod]*pod, len(r.Pods)), map[kube.Workload]*workload{}
 	for _, given := range r.Pods {
 		if r.hosts.named(given.Spec.NodeName) == nil {
 			continue
@@ -151,7 +152,12 @@ func (r *roll) populate() {
 		if workloads[name] == nil {
 			workloads[name] = &workload{Workload: name}
 		}
-		p := &pod{Pod: given, workload: workloads[name], serves: kube.Serving(given.Pod), needs: r.resources.requestsOf(given.Pod), ports: hostPorts(given.Pod)}
+		p := &pod{Pod: given, workload: workloads[name], serves: kube.Serving(given.Pod)}
+		if sibling := p.workload.latest; sibling != nil && sameDemands(&sibling.Spec, &p.Spec) {
+			p.needs, p.ports = sibling.needs, sibling.ports
+		} else {
+			p.needs, p.ports, p.workload.latest = r.resources.requestsOf(given.Pod), hostPorts(given.Pod), p
+		}
 		if p.Moves {
 			p.homes = r.hosts.suiting(PlacementOf(given.Pod).And(p.Volumes...))
 		}

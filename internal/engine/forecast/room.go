@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,12 @@ func (r room) lacks(needs room) int {
 		}
 	}
 	return -1
+}
+
+// sameDemands is quick for the pods of one controller, which share their containers in the cache.
+func sameDemands(a, b *corev1.PodSpec) bool {
+	return reflect.DeepEqual(a.Containers, b.Containers) && reflect.DeepEqual(a.InitContainers, b.InitContainers) &&
+		reflect.DeepEqual(a.Resources, b.Resources) && reflect.DeepEqual(a.Overhead, b.Overhead)
 }
 
 // hostPorts takes no account of addresses, so two pods that bind a port on different ones seem to clash.

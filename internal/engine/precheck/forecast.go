@@ -29,6 +29,7 @@ func (v *view) play() forecast.Forecast {
 	for i := range v.budgets.Items {
 		budgets[&v.budgets.Items[i]] = v.playedBudget(&v.budgets.Items[i])
 	}
+	cluster.Pods = make([]forecast.Pod, 0, len(v.pods))
 	for _, pod := range v.pods {
 		if !alive(pod) {
 			continue

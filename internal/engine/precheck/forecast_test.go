@@ -96,6 +96,12 @@ func TestAWorkloadThatGoesDownIfOtherPodsTakeItsRoomFirstIsListed(t *testing.T) 
 	assert.Empty(t, tight("1").Plan().Interruptions, "with room, no order of events harms it")
 }
 
+func TestEachPodOfAWorkloadIsPlacedByItsOwnRequests(t *testing.T) {
+	s := emptyNodes(2)
+	s.put("db", "1", "w1", "w2")[1].Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("8")
+	assert.Equal(t, []string{"warning statefulset/default/db"}, found(s.Plan(), upgrade.CheckCapacity))
+}
+
 func TestANodeThatWouldJoinIsNoHomeForAVolumeThatADriverTiesToAnother(t *testing.T) {
 	const byNode, byRack = "topology.example.com/node", "topology.example.com/rack"
 	s := emptyNodes(1)

@@ -59,14 +59,17 @@ func keepsData(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // DataOn names the claims whose only copy is on the node's disks, and that the run has no leave to destroy. One may have
-// been bound since the plan.
+// been bound since the plan, or a moment ago, so the volumes are listed live.
 func DataOn(ctx context.Context, cluster *kube.Locked, node string) (claims []string, err error) {
 	if cluster.Run.CommencedBefore(stricterSince[upgrade.CheckPinnedVolumes]) {
 		return nil, nil
 	}
 	var volumes corev1.PersistentVolumeList
-	if err := list(ctx, "volumes", cluster.Client.CoreV1().PersistentVolumes(), &volumes)(); err != nil || len(volumes.Items) == 0 {
+	if err := list(ctx, "volumes", cluster.Client.CoreV1().PersistentVolumes(), &volumes)(); err != nil {
 		return nil, err
+	}
+	if !slices.ContainsFunc(volumes.Items, func(volume corev1.PersistentVolume) bool { return mayBeLocal(&volume) }) {
+		return nil, nil
 	}
 	nodes, err := cluster.View.AllNodes(ctx)
 	if err != nil {

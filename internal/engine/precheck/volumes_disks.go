@@ -47,6 +47,16 @@ func newDisks(nodes []corev1.Node, pods []*corev1.Pod) disks {
 // isPath reports whether the volume is a folder or a device of whichever node its pod runs on.
 func isPath(pv *corev1.PersistentVolume) bool { return pv.Spec.HostPath != nil || pv.Spec.Local != nil }
 
+// mayBeLocal needs no index of the nodes, and rules out the volumes that at most a place limits.
+func mayBeLocal(pv *corev1.PersistentVolume) bool {
+	if isPath(pv) || pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
+		return isPath(pv)
+	}
+	return slices.ContainsFunc(pv.Spec.NodeAffinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(r corev1.NodeSelectorRequirement) bool { return !kube.NamesPlace(r.Key) })
+	})
+}
+
 // homesOf is not sure of a path that several nodes could have, if neither a pod nor its provisioner says which does.
 func (d disks) homesOf(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) (homes []string, sure bool) {
 	if homes = d.namedBy(pv); len(homes) == 1 || !isPath(pv) {

@@ -47,7 +47,7 @@ type Decision struct {
 // nothing else in flight. Workers come last.
 func Decide(run upgrade.Run, inv upgrade.Inventory, state State) Decision {
 	pending := toStart(run, inv, state)
-	decision := Decision{Taint: len(ToTaint(run, inv, state)) > 0}
+	decision := Decision{Taint: len(untainted(inv, pending)) > 0}
 	inv = withStandIns(inv, state)
 	bastions, controlPlane := withRole(pending, upgrade.Bastion), withRole(pending, upgrade.ControlPlane)
 	flying := inFlight(inv, state)
@@ -83,11 +83,15 @@ func withRole(machines []upgrade.Machine, role upgrade.Role) []upgrade.Machine {
 
 // ToTaint lists the outdated workers that pods should avoid, once any worker has shown that the update is good.
 func ToTaint(run upgrade.Run, inv upgrade.Inventory, state State) []string {
+	return untainted(inv, toStart(run, inv, state))
+}
+
+func untainted(inv upgrade.Inventory, pending []upgrade.Machine) []string {
 	if !slices.ContainsFunc(inv.Machines, func(m upgrade.Machine) bool { return isWorker(m) && m.Done }) {
 		return nil
 	}
 	var names []string
-	for _, m := range toStart(run, inv, state) {
+	for _, m := range pending {
 		if isWorker(m) && !m.Tainted && !m.Nodeless {
 			names = append(names, m.Name)
 		}

@@ -36,13 +36,12 @@ func (s *slots) next(run upgrade.Run, inv upgrade.Inventory, state State, pendin
 		return nil, fmt.Sprintf("%s was upgraded, and is now %s", down[stopper].Name, down[stopper].Health)
 	}
 	for candidates := s.candidates(pending); len(state.InFlight)+len(start) < s.size; {
-		i := s.best(candidates)
-		if i < 0 {
+		best := s.best(candidates)
+		if best == nil {
 			break
 		}
-		start = append(start, s.take(candidates[i]))
+		start, best.out = append(start, s.take(*best.Machine)), true
 		start[len(start)-1].Relapsed = len(down)
-		candidates = slices.Delete(candidates, i, i+1)
 	}
 	if len(start) > 0 || len(state.InFlight) > 0 {
 		return start, ""
@@ -73,15 +72,27 @@ func (s *slots) narrowed(pending []upgrade.Machine) (pools []string) {
 	return pools
 }
 
-// best picks the first candidate that fits or, among its equals, the one whose drain would wait least. It is -1 if none fits.
-func (s *slots) best(candidates []upgrade.Machine) int {
-	best, leastWait := -1, 0
-	for i, m := range candidates {
-		if best >= 0 && (leastWait == 0 || s.compare(m, candidates[best]) != 0) {
+// candidate remembers what a decision has found out about a machine. As others are taken, its wait can only grow, and
+// once it does not fit it will not again.
+type candidate struct {
+	*upgrade.Machine
+	// rank is the same for equals.
+	rank, wait int
+	out        bool
+}
+
+// best picks the first candidate that fits or, among its equals, the one whose drain would wait least. It is nil if none fits.
+func (s *slots) best(candidates []candidate) (best *candidate) {
+	for i := range candidates {
+		c := &candidates[i]
+		if best != nil && (best.wait == 0 || c.rank != best.rank) {
 			break
 		}
-		if wait := s.disruptions.wait(m); (best < 0 || wait < leastWait) && s.fits(m) {
-			best, leastWait = i, wait
+		if c.out || best != nil && c.wait >= best.wait {
+			continue
+		}
+		if c.wait, c.out = s.disruptions.wait(*c.Machine), !s.fits(*c.Machine); !c.out && (best == nil || c.wait < best.wait) {
+			best = c
 		}
 	}
 	return best
@@ -141,23 +152,30 @@ func newSlots(run upgrade.Run, inv upgrade.Inventory, state State, pending []upg
 }
 
 // candidates are the machines whose turn it is, best first.
-func (s *slots) candidates(pending []upgrade.Machine) []upgrade.Machine {
-	startable := slices.DeleteFunc(slices.Clone(pending), func(m upgrade.Machine) bool { return !canStart(m) })
+func (s *slots) candidates(pending []upgrade.Machine) (candidates []candidate) {
 	priority := upgrade.PriorityDeferred
-	for _, m := range slices.Concat(startable, s.flying) {
+	for _, m := range s.flying {
 		priority = min(priority, m.Priority)
 	}
-	candidates := slices.DeleteFunc(startable, func(m upgrade.Machine) bool { return m.Priority > priority })
+	for i := range pending {
+		if m := &pending[i]; canStart(*m) {
+			candidates, priority = append(candidates, candidate{Machine: m}), min(priority, m.Priority)
+		}
+	}
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.Priority > priority })
 	slices.SortStableFunc(candidates, s.compare)
+	for i := 1; i < len(candidates); i++ {
+		candidates[i].rank = candidates[i-1].rank + s.compare(candidates[i], candidates[i-1])
+	}
 	return candidates
 }
 
-func (s *slots) compare(a, b upgrade.Machine) int {
+func (s *slots) compare(a, b candidate) int {
 	return cmp.Or(
 		trueFirst(a.OutOfService(), b.OutOfService()),   // frees budget
 		trueFirst(!s.proven[a.Pool], !s.proven[b.Pool]), // opens a pool
 		cmp.Compare(a.Topology, b.Topology),             // finishes one zone before the next
-		trueFirst(s.tests(a), s.tests(b)),
+		trueFirst(s.tests(*a.Machine), s.tests(*b.Machine)),
 	)
 }
 
