@@ -16,7 +16,6 @@ import (
 
 	"github.com/refit-project/refit/internal/engine/survey"
 	"github.com/refit-project/refit/internal/kube"
-	"github.com/refit-project/refit/internal/kube/gate"
 	"github.com/refit-project/refit/internal/ops/calendar"
 	"github.com/refit-project/refit/internal/ops/customgate"
 	"github.com/refit-project/refit/internal/ops/hook"
@@ -58,7 +57,7 @@ func (s *Served) Config() *Config { return s.current.Load() }
 func (s *Served) Replace(config *Config) {
 	earlier := cmp.Or(s.Config(), &Config{})
 	for name, cluster := range config.Clusters {
-		cluster.memory = cmp.Or(earlier.Clusters[name], &Cluster{memory: &memory{}}).memory
+		cluster.memory = cmp.Or(earlier.Clusters[name], &Cluster{memory: &memory{admission: newAdmission()}}).memory
 	}
 	s.current.Store(config)
 }
@@ -93,7 +92,6 @@ type Cluster struct {
 type memory struct {
 	cache     kube.Cache
 	admission admission
-	demands   gate.Demands
 	recorded  recorded
 }
 

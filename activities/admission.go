@@ -5,8 +5,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/refit-project/refit/internal/engine/schedule"
+	"github.com/refit-project/refit/internal/engine/wait"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -20,7 +22,11 @@ type admission struct {
 	latest upgrade.Inventory
 	runID  string
 	after  int64
+	// rest lets claims gather for the next look.
+	rest wait.Rest
 }
+
+func newAdmission() admission { return admission{rest: wait.Rest{Longest: 250 * time.Millisecond}} }
 
 // admit fails with Overtaken if the node no longer fits.
 func (a *admission) admit(ctx context.Context, s session, job upgrade.NodeJob) error {
@@ -42,12 +48,16 @@ func (a *admission) admit(ctx context.Context, s session, job upgrade.NodeJob) e
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.runID != job.Run.ID || a.after < claim {
-		claims := a.claims.Load()
+		if err := a.rest.Take(ctx); err != nil {
+			return err
+		}
+		claims, began := a.claims.Load(), time.Now()
 		inv, err := s.look(ctx, job.Run, s.cached)
 		if err != nil {
 			return err
 		}
 		a.latest, a.runID, a.after = inv, job.Run.ID, claims
+		a.rest.After(began)
 	}
 	return stillFits(job, a.latest)
 }

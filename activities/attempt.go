@@ -51,10 +51,17 @@ type heartbeat struct {
 type attempt struct {
 	mu   sync.Mutex
 	beat heartbeat
+	// onWait is set in a try that is not to wait.
+	onWait func()
 }
 
 // attempt runs work, and heartbeats meanwhile. Its error tells Temporal whether to try again.
 func (a *Activities) attempt(ctx context.Context, work func(*attempt) error) error {
+	if onWait := impatience(ctx); onWait != nil {
+		return provider.Guard(func() error {
+			return work(&attempt{beat: heartbeat{Spent: map[string]upgrade.Duration{}}, onWait: onWait})
+		})
+	}
 	var earlier heartbeat
 	_ = activity.GetHeartbeatDetails(ctx, &earlier) // a first attempt has none
 	try := &attempt{beat: heartbeat{Spent: map[string]upgrade.Duration{}, Leeway: earlier.Leeway, Failures: earlier.Failures}}
@@ -110,6 +117,9 @@ func (t *attempt) report(now upgrade.Wait) { t.edit(func(beat *heartbeat) { beat
 func (t *attempt) waiter(name string) (w wait.Waiter, resumed bool) {
 	spent, resumed := t.edit(func(*heartbeat) {}).Spent[name]
 	return wait.Waiter{Spent: spent.Std(), Report: func(now upgrade.Wait) {
+		if t.onWait != nil {
+			t.onWait()
+		}
 		t.edit(func(beat *heartbeat) {
 			if beat.Wait, beat.Spent[name] = now, now.Waited; now.Waited-spent >= recoveryTime {
 				beat.Failures = 0

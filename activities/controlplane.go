@@ -105,7 +105,7 @@ func (a *Activities) AwaitHealthyControlPlane(ctx context.Context, run upgrade.R
 
 // otherMembers waits for the control plane to be healthy, but for the node, if one is named.
 func (s session) otherMembers(ctx context.Context, run upgrade.Run, node string) (string, error) {
-	inv, err := s.lookLive(ctx, run)
+	inv, err := s.lookAtMembers(ctx, run)
 	faults := slices.DeleteFunc(inv.ControlPlaneFaults, func(f upgrade.Fault) bool { return node != "" && f.Node == node })
 	if err != nil || len(faults) == 0 {
 		return "", err

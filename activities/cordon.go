@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,8 @@ type Cordoned struct {
 	Before    kube.Before     `json:"before"`
 	Residents drain.Residents `json:"residents"`
 	Warnings  []string        `json:"warnings,omitempty"`
+	// Empty means that it had no pod for a drain to evict.
+	Empty bool `json:"empty,omitempty"`
 }
 
 // Cordon waits for the add-ons' rollouts, checks with a live read that the node should still go, and cordons it.
@@ -50,13 +53,14 @@ func (a *Activities) Cordon(ctx context.Context, job upgrade.NodeJob) (cordoned 
 
 // cordon notes what is on the node first, so that as little time as can be comes between its admission and its cordon.
 func (s session) cordon(ctx context.Context, name string, cordoned *Cordoned, admit func() error) error {
-	pods, err := s.cluster.PodsOn(ctx, name)
+	pods, err := s.view.RecentPodsOn(ctx, name)
 	if err != nil {
 		return err
 	}
 	if cordoned.Residents, err = drain.ResidentsOf(ctx, s.cluster, pods); err != nil {
 		return err
 	}
+	cordoned.Empty = !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return kube.Movable(&pod) })
 	if err := admit(); err != nil {
 		return err
 	}

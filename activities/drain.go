@@ -81,6 +81,6 @@ func newDrain(s session, job upgrade.NodeJob, cordoned Cordoned) (*drain.Drain, 
 	rules, err := drain.NewRules(policy)
 	d := drain.New(s.locked, rules, job.Node.Name, cordoned.Before, cordoned.Residents)
 	d.MayBeDead = job.Node.ID != "" || job.Node.Broken || job.Run.Filter.Names(job.Node.Name)
-	d.LastChance = job.Node.Deferred
+	d.LastChance, d.OnlyLooks = job.Node.Deferred, s.onWait != nil
 	return d, err
 }

@@ -97,7 +97,7 @@ func (a *Activities) AwaitUsable(ctx context.Context, job upgrade.NodeJob, had k
 			if err != nil {
 				return "", err
 			}
-			losses, err := gate.Lost(ctx, s.locked, &s.config.demands, node, had, job.Node.ID != "")
+			losses, err := gate.Lost(ctx, s.locked, node, had, job.Node.ID != "")
 			switch usable.Lost = losses.All; {
 			case err != nil:
 				return "", err
@@ -219,15 +219,9 @@ const rebootWatch = upgrade.Duration(90 * time.Second)
 // watchForReboot is for a command that may have returned with a reboot still to come. The first nodes are watched, and
 // if one of them reboots, so are the others. None fails for not rebooting.
 func (s session) watchForReboot(ctx context.Context, job upgrade.NodeJob, began gate.Vitals) error {
-	nodes, err := s.view.Nodes(ctx, kube.AnyNode)
-	if err != nil {
+	doneBefore, anyRebooted, err := s.view.DoneSoFar(ctx, job.Run, job.Node.Role)
+	if err != nil || !job.Node.Canary && doneBefore && !anyRebooted {
 		return err
-	}
-	doneBefore := func(node *corev1.Node) bool {
-		return kube.RoleOf(node) == job.Node.Role && kube.MachineOf(job.Run, node, nil).Done
-	}
-	if !job.Node.Canary && slices.ContainsFunc(nodes, doneBefore) && !slices.ContainsFunc(nodes, kube.Rebooted) {
-		return nil
 	}
 	rebooted := func(ctx context.Context) (bool, error) {
 		now, err := gate.VitalsOf(ctx, s.cluster, job.Node.Name)

@@ -63,7 +63,10 @@ func (s session) awaitMovedWorkloads(ctx context.Context, run upgrade.Run) error
 }
 
 func validateTouchedPools(ctx context.Context, s session, run upgrade.Run) (string, error) {
-	inv, err := s.lookAtControlPlane(ctx, run)
+	inv, _, err := s.cluster.Inventory(ctx, run)
+	if err == nil {
+		err = s.addEtcdFaults(ctx, run, &inv)
+	}
 	if err != nil {
 		return "", err
 	}

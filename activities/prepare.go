@@ -92,7 +92,7 @@ func (c *Cluster) aim(run *upgrade.Run) error {
 	case versions.PicksPatch:
 		run.Target.Version = target.WithAnyPatch()
 	case target.AnyPatch && versions.NewestPatch == nil:
-		return fmt.Errorf("the target %s has no patch number: write all three numbers, since only the providers kubeadm and eks can pick one", target)
+		return fmt.Errorf("the target %s has no patch number: write all three numbers, since only the providers kubeadm and eks, and karpenter by itself, can pick one", target)
 	case versions.Release != nil:
 		run.Target.Version, run.Target.Release = upgrade.Version{}, target
 	}

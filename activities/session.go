@@ -160,12 +160,22 @@ func (s session) lookRanked(ctx context.Context, run upgrade.Run) (upgrade.Inven
 	return inv, err
 }
 
-// lookAtControlPlane is lookLive without the providers' word on the machines, and without the baseline.
+// lookAtControlPlane is lookLive without the workers, the providers' word on the machines, and the baseline.
 func (s session) lookAtControlPlane(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
-	inv, _, err := s.cluster.Inventory(ctx, run)
+	inv, err := s.cluster.ControlPlane(ctx, run)
 	if err == nil {
 		err = s.addEtcdFaults(ctx, run, &inv)
 	}
+	return inv, err
+}
+
+// lookAtMembers has all the faults that lookLive would. A provider that replaces machines needs every node to find its own.
+func (s session) lookAtMembers(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
+	if run.Provider.Replaces {
+		return s.lookLive(ctx, run)
+	}
+	inv, err := s.lookAtControlPlane(ctx, run)
+	s.compareWithBaseline(&inv)
 	return inv, err
 }
 

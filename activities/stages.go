@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -179,7 +180,12 @@ func (s session) awaitStage(ctx context.Context, run upgrade.Run, stage upgrade.
 	if escalates {
 		w.escalation = s.config.Policy.Drain.Escalate // never from a workflow's input
 	}
+	rest := wait.Rest{Longest: 20 * time.Second} // a look lists all of a platform's machines
 	err := s.Until(ctx, stage.Timeout, func(ctx context.Context, waited time.Duration) (string, error) {
+		if err := cmp.Or(rest.Take(ctx), s.stillHeld(ctx)); err != nil {
+			return "", err
+		}
+		defer rest.After(time.Now())
 		waitingFor, err := look(ctx, waited)
 		if waitingFor == "" || err != nil {
 			return waitingFor, err

@@ -76,7 +76,7 @@ func (s session) lastLook(ctx context.Context, job upgrade.NodeJob, before kube.
 		return nil, err
 	}
 	if policy := job.Run.Policy; !policy.Drain.CordonOnly && policy.FailOnDrainError {
-		if err := drain.StillEmpty(ctx, s.cluster, node.Name); err != nil {
+		if err := drain.StillEmpty(ctx, s.view, node.Name); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
@@ -40,6 +41,9 @@ type service struct {
 	// taskQueue is that of the runs, and ui the embedded Temporal's, if there is one.
 	taskQueue, ui string
 	log           *zap.Logger
+
+	// working is set once it takes the runs' activities.
+	working atomic.Bool
 
 	carrier *carrier
 	fatal   chan error
@@ -83,7 +87,7 @@ func (s *service) signalRuns(ctx context.Context, clusters []string, signal stri
 
 func (s *service) poll(taskQueue string, which tasks) error {
 	w := worker.New(s.Temporal, taskQueue, worker.Options{
-		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor(), activities.AtOnce(s.working.Load)},
 		MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval,
 		MaxConcurrentWorkflowTaskPollers:   pollers,
 		MaxConcurrentActivityTaskPollers:   pollers,
@@ -97,6 +101,9 @@ func (s *service) poll(taskQueue string, which tasks) error {
 			}
 		},
 	})
+	if which != workflowTasks && taskQueue == s.taskQueue {
+		s.working.Store(true)
+	}
 	if which != activityTasks {
 		workflows.Register(w)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -88,15 +87,5 @@ func (t *trail) answer(ctx workflow.Context, activity string) workflow.Future {
 		}
 		answer, t.Answers = t.Answers[i], slices.Concat(passedOver, t.Answers[i+1:])
 	}
-	future, settable := workflow.NewFuture(ctx)
-	switch {
-	case answer.Interrupted:
-		settable.SetError(errWorkerDied)
-	case answer.Failure != nil:
-		settable.SetError(asError(answer.Failure))
-	default:
-		//workflowcheck:ignore // it takes encoding/json to be random
-		settable.Set(converter.GetDefaultDataConverter().ToPayloads(answer.Result))
-	}
-	return future
+	return answered(ctx, answer)
 }

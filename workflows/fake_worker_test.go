@@ -1,9 +1,11 @@
 package workflows_test
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/failure/v1"
 	"go.temporal.io/sdk/converter"
@@ -32,6 +34,7 @@ type call struct {
 	name, node   string
 	args         []any
 	began, ended time.Duration
+	atOnce       bool
 }
 
 func (c *call) is(key string) bool { return key == c.name || key == c.name+" "+c.node }
@@ -71,6 +74,20 @@ func (out *outbound) ExecuteActivity(ctx workflow.Context, name string, args ...
 	return future
 }
 
+// ExecuteLocalActivity answers for an activity that takes no time, and is not about to fail.
+func (out *outbound) ExecuteLocalActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	var answer *upgrade.Answer
+	if c := out.callOf(name, args); out.durationOf(c) == 0 && len(out.fails[name])+len(out.fails[name+" "+c.node]) == 0 {
+		out.calls, c.ended, c.atOnce = append(out.calls, c), c.began, true
+		result, err := json.Marshal(out.cluster.do(c))
+		require.NoError(out.t, err)
+		answer = &upgrade.Answer{Activity: name, Result: result}
+	}
+	future, settable := workflow.NewFuture(ctx)
+	settable.Set(converter.GetDefaultDataConverter().ToPayloads(answer))
+	return future
+}
+
 func (s *scene) withRetries(ctx workflow.Context, name string, args []any) (any, error) {
 	policy := workflow.GetActivityOptions(ctx).RetryPolicy
 	failures := temporal.GetDefaultFailureConverter()
@@ -94,11 +111,16 @@ func (s *scene) withRetries(ctx workflow.Context, name string, args []any) (any,
 	return nil, ctx.Err()
 }
 
-func (s *scene) attempt(ctx workflow.Context, name string, args []any) (any, error) {
+func (s *scene) callOf(name string, args []any) *call {
 	c := &call{name: name, args: args, began: s.now()}
 	if job, ok := args[0].(upgrade.NodeJob); ok {
 		c.node = job.Node.Name
 	}
+	return c
+}
+
+func (s *scene) attempt(ctx workflow.Context, name string, args []any) (any, error) {
+	c := s.callOf(name, args)
 	s.calls = append(s.calls, c)
 	defer func() { c.ended = s.now() }()
 

@@ -10,11 +10,12 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// Interceptor keeps a workflow's signals in order, stamps it and its activities with the revision, and gives each activity
-// its summary. Every worker, replayer and test of these workflows needs it.
+// Interceptor keeps a workflow's signals in order, stamps it and its activities with the revision, gives each activity
+// its summary, and answers those that need not be run. Every worker, replayer and test of these workflows needs it.
 func Interceptor() interceptor.WorkerInterceptor { return &workerInterceptor{} }
 
 type workerInterceptor struct {
@@ -69,6 +70,7 @@ func (i *inbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteW
 			return nil, err
 		}
 	}
+	ctx = workflow.WithValue(ctx, stretchKey{}, &stretch{})
 	return i.Next.ExecuteWorkflow(workflow.WithValue(ctx, inboxKey{}, &i.inbox), in)
 }
 
@@ -95,8 +97,16 @@ func (o *outbound) ExecuteActivity(ctx workflow.Context, name string, args ...an
 			return answer
 		}
 	}
+	if answer := tryAtOnce(ctx, name, args); answer != nil {
+		return answered(ctx, *answer)
+	}
 	interceptor.WorkflowHeader(ctx)[upgrade.RevisionKey] = &common.Payload{Data: []byte(strconv.Itoa(upgrade.Revision))}
 	options := workflow.GetActivityOptions(ctx)
 	options.Summary = activitySummary(name, args)
 	return o.Next.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, args...)
+}
+
+func (o *outbound) ExecuteLocalActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	interceptor.WorkflowHeader(ctx)[activities.DeadlineKey] = &common.Payload{Data: []byte(strconv.FormatInt(stretchOf(ctx).end.UnixMilli(), 10))}
+	return o.Next.ExecuteLocalActivity(ctx, name, args...)
 }

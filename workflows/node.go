@@ -45,7 +45,7 @@ func (n *nodeUpgrade) updateInPlace(ctx workflow.Context) error {
 	// Until the machine is touched, the node can be given back as it was.
 	ownBaseline := func(ctx workflow.Context) error { return n.takeSmokeBaseline(ctx, n.job.Node.Name) }
 	reversible := n.reversible(ctx)
-	if err := inOrder(reversible, ownBaseline, n.cordon, n.drain, n.beginUpdate); err != nil || reversible.Err() != nil {
+	if err := inOrder(reversible, ownBaseline, n.cordon, n.drain, n.beginUpdate, hearOrders); err != nil || reversible.Err() != nil {
 		return n.giveBack(ctx, err)
 	}
 	// From here it is seen through, whatever happens to the run.
@@ -188,7 +188,7 @@ func (n *nodeUpgrade) cordon(ctx workflow.Context) (err error) {
 		return err
 	}
 	defer n.begin(ctx, "cordon")()
-	n.cordoned, err = ask(patient(ctx), acts.Cordon, n.job)
+	n.cordoned, err = ask(atOnce(patient(ctx)), acts.Cordon, n.job)
 	n.result.Warnings = append(n.result.Warnings, n.cordoned.Warnings...)
 	return err
 }
@@ -218,12 +218,15 @@ func drain(ctx workflow.Context, job upgrade.NodeJob, cordoned activities.Cordon
 			return nil, err
 		}
 	}
+	if cordoned.Empty {
+		ctx = atOnce(ctx)
+	}
 	return askWith(ctx, acts.Drain, job, cordoned)
 }
 
 func (n *nodeUpgrade) beginUpdate(ctx workflow.Context) (err error) {
 	defer n.begin(ctx, "update")()
-	n.began, err = askWith(patient(ctx), acts.BeginUpdate, n.job, n.cordoned.Before)
+	n.began, err = askWith(atOnce(patient(ctx)), acts.BeginUpdate, n.job, n.cordoned.Before)
 	return err
 }
 
@@ -241,13 +244,13 @@ func (n *nodeUpgrade) update(ctx workflow.Context) error {
 
 func (n *nodeUpgrade) awaitReady(ctx workflow.Context) error {
 	defer n.begin(ctx, "wait ready")()
-	return n.within(ctx, readyTimeout, func(ctx workflow.Context) error { return doWith(ctx, acts.AwaitReady, n.job, n.began) })
+	return n.within(ctx, readyTimeout, func(ctx workflow.Context) error { return doWith(atOnce(ctx), acts.AwaitReady, n.job, n.began) })
 }
 
 func (n *nodeUpgrade) awaitUsable(ctx workflow.Context) (err error) {
 	defer n.begin(ctx, "wait ready")()
 	err = n.within(ctx, readyTimeout, func(ctx workflow.Context) (err error) {
-		n.usable, err = askWith(ctx, acts.AwaitUsable, n.job, n.cordoned.Before.Traits)
+		n.usable, err = askWith(atOnce(ctx), acts.AwaitUsable, n.job, n.cordoned.Before.Traits)
 		return err
 	})
 	if len(n.usable.Lost) > 0 {
@@ -303,7 +306,7 @@ func (n *nodeUpgrade) smokeTest(ctx workflow.Context) error {
 
 func (n *nodeUpgrade) uncordon(ctx workflow.Context) error {
 	defer n.begin(ctx, "uncordon")()
-	return do(patient(ctx), acts.Uncordon, n.job)
+	return do(atOnce(patient(ctx)), acts.Uncordon, n.job)
 }
 
 func (n *nodeUpgrade) awaitWorkloadsOf(drained *nodeUpgrade) step {
@@ -311,7 +314,7 @@ func (n *nodeUpgrade) awaitWorkloadsOf(drained *nodeUpgrade) step {
 		if displaced := drained.cordoned.Before.Displaced; len(displaced) > 0 {
 			defer n.begin(ctx, "wait for workloads")()
 			err = n.within(ctx, validationTimeout, func(ctx workflow.Context) (err error) {
-				n.result.Dips, err = askWith(ctx, acts.AwaitWorkloads, n.job, activities.Drained{Node: drained.job.Node.Name, Displaced: displaced})
+				n.result.Dips, err = askWith(atOnce(ctx), acts.AwaitWorkloads, n.job, activities.Drained{Node: drained.job.Node.Name, Displaced: displaced})
 				return err
 			})
 		}
@@ -321,7 +324,7 @@ func (n *nodeUpgrade) awaitWorkloadsOf(drained *nodeUpgrade) step {
 
 func (n *nodeUpgrade) validate(ctx workflow.Context) error {
 	defer n.begin(ctx, "validate")()
-	return n.unlessWaived(n.within(ctx, validationTimeout, func(ctx workflow.Context) error { return do(ctx, acts.ValidateCluster, n.job) }))
+	return n.unlessWaived(n.within(ctx, validationTimeout, func(ctx workflow.Context) error { return do(atOnce(ctx), acts.ValidateCluster, n.job) }))
 }
 
 func (n *nodeUpgrade) unlessWaived(err error) error {
@@ -379,7 +382,7 @@ func (n *nodeUpgrade) markBroken(ctx workflow.Context, why error, atFault bool) 
 func (n *nodeUpgrade) finish(ctx workflow.Context, passed bool) error {
 	defer n.begin(ctx, "finish")()
 	n.result.Unproven = !passed
-	if err := doWith(patient(uncancellable(ctx)), acts.Finish, n.job, passed); err != nil && causeOf(err) != upgrade.NodeGone {
+	if err := doWith(atOnce(patient(uncancellable(ctx))), acts.Finish, n.job, passed); err != nil && causeOf(err) != upgrade.NodeGone {
 		return n.failure(err)
 	}
 	return n.rest(ctx)

@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/refit-project/refit/activities"
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
@@ -23,6 +24,11 @@ const (
 	// mostAttempts is only a backstop too. An activity gives up by itself when one outage lasts, and Temporal could only
 	// count over its whole life, which may have many short ones.
 	mostAttempts = 10_000
+
+	// longestStretch, with the time for its last step to stop, is well within a workflow task's timeout of 10 s.
+	longestStretch = 4 * time.Second
+	// longestBlindness is about what an order takes to reach a node in any case.
+	longestBlindness = 500 * time.Millisecond
 
 	// Pre-checks that may be tried again are, at intervals that double from the first to the longest.
 	firstCheckRetry   = 5 * time.Second
@@ -80,6 +86,15 @@ func bestEffort(ctx workflow.Context) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: 10 * time.Second,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: time.Second, BackoffCoefficient: 2, MaximumAttempts: 3},
+	})
+}
+
+// local is for one try at a step that is taken at once.
+func local(ctx workflow.Context, timeout time.Duration, summary string) workflow.Context {
+	return workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: timeout + activities.TimeToStop,
+		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
+		Summary:             summary,
 	})
 }
 

@@ -194,8 +194,11 @@ func (r *roller) fillSlots(ctx workflow.Context, changed func() bool) (left int,
 	// With nothing in flight the activity may wait for a long time, and only a signal or the calendar counts as a change.
 	var next activities.Next
 	decided, err := unlessInterrupted(ctx, func() bool { return len(state.InFlight) == 0 && changed() }, func(ctx workflow.Context) (err error) {
+		if r.run.Renewable == "" { // or it would ask this very workflow for its progress
+			ctx = atOnce(ctx)
+		}
 		next, err = askWith(ctx, acts.NextMachines, *r.run, state)
-		return err
+		return cmp.Or(err, hearOrders(ctx))
 	})
 	if causeOf(err) == upgrade.TimedOut && r.run.Policy.OnFailure == upgrade.PauseRun {
 		r.controls.change(ctx, upgrade.Origin{}, func() { r.controls.PauseForFailure("no node can start (" + describe(err) + ")") })

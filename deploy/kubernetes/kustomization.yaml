@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - account.yaml
   - rbac.yaml
-  # - rbac-delete-nodes.yaml   for the providers autoScaling and clusterAPI
+  # - rbac-delete-nodes.yaml   for the providers autoScaling, clusterAPI and karpenter
   - worker.yaml
 images:
   - name: refit

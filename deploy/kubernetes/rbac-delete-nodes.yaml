@@ -1,4 +1,4 @@
-# For the providers that replace machines: autoScaling and clusterAPI.
+# For the providers that replace machines: autoScaling, clusterAPI and karpenter.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

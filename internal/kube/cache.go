@@ -4,11 +4,13 @@ import (
 	"crypto/rand"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/lru"
 
 	"github.com/refit-project/refit/internal/kube/feed"
@@ -24,15 +26,20 @@ type Cache struct {
 }
 
 type feeds struct {
-	board   feed.Board
-	nodes   *feed.Feed[*corev1.Node]
-	leases  *feed.Feed[*coordinationv1.Lease]
-	pods    *feed.Feed[*corev1.Pod]
-	budgets *feed.Feed[*policyv1.PodDisruptionBudget]
+	board       feed.Board
+	nodes       *feed.Feed[*corev1.Node]
+	leases      *feed.Feed[*coordinationv1.Lease]
+	pods        *feed.Feed[*corev1.Pod]
+	budgets     *feed.Feed[*policyv1.PodDisruptionBudget]
+	attachments *feed.Feed[*storagev1.VolumeAttachment]
+	demands     demandFeeds
 
 	departures departures
 	turns      turns
 	unsaved    unsaved
+	recency    recency
+	// knownLock is the UID of a lock that was found in this very cluster.
+	knownLock atomic.Value
 
 	users int
 	idle  *time.Timer
@@ -48,6 +55,7 @@ func (c *Cache) View(cluster *Cluster, uid string) (view *View, release func()) 
 		f.turns.worker, f.turns.joining = rand.Text(), make(chan struct{}, 1)
 		f.nodes, f.leases = feed.New(nodeKind, &f.board), feed.New(leaseKind, &f.board)
 		f.pods, f.budgets = feed.New(newPodKind(), &f.board), feed.New(budgetKind, &f.board)
+		f.attachments, f.demands = feed.New(attachmentKind, &f.board), newDemandFeeds(&f.board)
 		f.idle = time.AfterFunc(idleTime, func() { c.dropIfIdle(uid, f) })
 		if c.byUID == nil {
 			c.byUID = map[string]*feeds{}
@@ -84,4 +92,6 @@ func (c *Cache) dropIfIdle(uid string, f *feeds) {
 	f.leases.Stop()
 	f.pods.Stop()
 	f.budgets.Stop()
+	f.attachments.Stop()
+	f.demands.stop()
 }

@@ -66,19 +66,7 @@ func (c *Cluster) Pods(ctx context.Context, namespace string, options metav1.Lis
 
 // PodsOn lists the pods of one node, by which the API server indexes them.
 func (c *Cluster) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	list, err := c.listPodsOn(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
-}
-
-func (c *Cluster) listPodsOn(ctx context.Context, node string) (*corev1.PodList, error) {
-	list, err := c.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode(node)})
-	if err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
-	}
-	return list, nil
+	return c.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: onNode(node)})
 }
 
 func onNode(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }

@@ -2,10 +2,13 @@ package kube
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -25,17 +28,46 @@ func (c *Cluster) Inventory(ctx context.Context, run upgrade.Run) (upgrade.Inven
 	for _, lease := range list {
 		leases[lease.Name] = lease
 	}
+	inv, err := c.inventoryWith(ctx, run, nodes, leases)
+	return inv, nodes, err
+}
+
+// ControlPlane is Inventory without the workers, which a large cluster could not list at every look.
+func (c *Cluster) ControlPlane(ctx context.Context, run upgrade.Run) (upgrade.Inventory, error) {
+	members, leases := map[string]*corev1.Node{}, map[string]*coordinationv1.Lease{}
+	for _, label := range append([]string{labelRoleEtcd}, apiRoleLabels...) {
+		list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: label})
+		if err != nil {
+			return upgrade.Inventory{}, fmt.Errorf("listing nodes: %w", err)
+		}
+		for i := range list.Items {
+			if node := &list.Items[i]; RoleOf(node) == upgrade.ControlPlane {
+				members[node.Name] = node
+			}
+		}
+	}
+	for name := range members {
+		lease, err := c.Lease(ctx, name)
+		if err != nil {
+			return upgrade.Inventory{}, err
+		}
+		leases[name] = lease
+	}
+	return c.inventoryWith(ctx, run, values(inNameOrder(slices.Collect(maps.Values(members)))), leases)
+}
+
+func (c *Cluster) inventoryWith(ctx context.Context, run upgrade.Run, nodes []corev1.Node, leases map[string]*coordinationv1.Lease) (upgrade.Inventory, error) {
 	server, err := c.askServer(ctx)
 	if err != nil {
-		return upgrade.Inventory{}, nil, err
+		return upgrade.Inventory{}, err
 	}
 	pods, err := c.componentPods(ctx)
 	if err != nil {
-		return upgrade.Inventory{}, nil, err
+		return upgrade.Inventory{}, err
 	}
 	inv := inventoryOf(run, server, nodes, func(node string) *coordinationv1.Lease { return leases[node] }, pods)
 	inv.Undoing, err = c.undoing(ctx, run)
-	return inv, nodes, err
+	return inv, err
 }
 
 func inventoryOf(run upgrade.Run, server server, nodes []corev1.Node, leaseOf func(string) *coordinationv1.Lease, components []*corev1.Pod) upgrade.Inventory {

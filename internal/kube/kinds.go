@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/refit-project/refit/internal/kube/feed"
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
 // The topics that are sets of objects. A wait that subscribes to one hears when its members change.
@@ -20,9 +21,10 @@ const (
 	Flight feed.Topic = "flight"
 
 	components feed.Topic = "control plane"
+	rebooted   feed.Topic = "rebooted"
 )
 
-// OnNode is a node and its pods.
+// OnNode is a node, its pods and its attached volumes.
 func OnNode(name string) feed.Topic { return feed.Topic("node/" + name) }
 
 // LeaseOf is a node's lease.
@@ -30,6 +32,10 @@ func LeaseOf(node string) feed.Topic { return feed.Topic("lease/" + node) }
 
 // Topic is the workload's pods.
 func (w Workload) Topic() feed.Topic { return feed.Topic("pods of " + w.String()) }
+
+func doneIn(run string, role upgrade.Role) feed.Topic {
+	return feed.Topic("done/" + run + "/" + string(role))
+}
 
 func budgetTopic(budget *policyv1.PodDisruptionBudget) feed.Topic {
 	return feed.Topic("budget/" + budget.Namespace + "/" + budget.Name)
@@ -71,6 +77,12 @@ func nodeTopics(node *corev1.Node) []feed.Topic {
 	if InFlight(node) {
 		topics = append(topics, Flight)
 	}
+	if Rebooted(node) {
+		topics = append(topics, rebooted)
+	}
+	if run := node.Annotations[markDone]; run != "" {
+		topics = append(topics, doneIn(run, RoleOf(node)))
+	}
 	return topics
 }
 
@@ -82,5 +94,5 @@ func podTopics(pod *corev1.Pod) []feed.Topic {
 	if ComponentOf(pod) != "" {
 		topics = append(topics, components)
 	}
-	return topics
+	return append(topics, demandTopics(&pod.Spec)...)
 }

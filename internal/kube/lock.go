@@ -101,12 +101,12 @@ func (l *Locked) Since() time.Time { return l.lock.CreationTimestamp.Time }
 // CheckLock checks the cluster's identity, and that the run holds its lock.
 func (v *View) CheckLock(ctx context.Context, run upgrade.Run) (*Locked, error) {
 	c := v.cluster
-	if err := c.Confirm(ctx, run.ClusterUID); err != nil {
-		return nil, err
-	}
 	lock, err := c.lockOf(ctx, run)
-	if err != nil {
-		return nil, err
+	if err != nil || v.knownLock.Load() != lock.UID { // no other cluster has an object with that UID
+		if err = cmp.Or(c.Confirm(ctx, run.ClusterUID), err); err != nil {
+			return nil, err
+		}
+		v.knownLock.Store(lock.UID)
 	}
 	baseline, err := baselineIn(lock)
 	if err != nil {

@@ -81,25 +81,37 @@ func (l *Locked) Settle(ctx context.Context, name string) error {
 
 // editNode applies a change to the node as it is now, and to nothing that changed meanwhile.
 func (l *Locked) editNode(ctx context.Context, name string, change func(*corev1.Node) error) error {
+	// The cache usually has it as it is now, which only a patch that goes through can prove.
+	if nodes, open := l.View.nodes.Glance(); open {
+		if cached := nodes.Get("", name); cached != nil {
+			if patched, _ := l.patchNode(ctx, cached, change); patched {
+				return nil
+			}
+		}
+	}
 	return retry.RetryOnConflict(utilwait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Jitter: 1}, func() error {
-		old, err := l.Node(ctx, name)
-		if err != nil {
-			return err
-		}
-		node := old.DeepCopy()
-		if err := change(node); err != nil || equality.Semantic.DeepEqual(old, node) {
-			return err
-		}
-		patch, err := guardedPatch(old, node)
+		node, err := l.Node(ctx, name)
 		if err == nil {
-			node, err = l.Client.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+			_, err = l.patchNode(ctx, node, change)
 		}
-		if err != nil {
-			return fmt.Errorf("patching node %s: %w", name, err)
-		}
-		l.View.nodes.Expect(node.ResourceVersion)
-		return nil
+		return err
 	})
+}
+
+func (l *Locked) patchNode(ctx context.Context, read *corev1.Node, change func(*corev1.Node) error) (patched bool, err error) {
+	node := read.DeepCopy()
+	if err := change(node); err != nil || equality.Semantic.DeepEqual(read, node) {
+		return false, err
+	}
+	patch, err := guardedPatch(&corev1.Node{ObjectMeta: read.ObjectMeta, Spec: read.Spec}, &corev1.Node{ObjectMeta: node.ObjectMeta, Spec: node.Spec})
+	if err == nil {
+		node, err = l.Client.CoreV1().Nodes().Patch(ctx, read.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	}
+	if err != nil {
+		return false, fmt.Errorf("patching node %s: %w", read.Name, err)
+	}
+	l.View.nodes.Expect(node.ResourceVersion)
+	return true, nil
 }
 
 // guardedPatch is the difference between two versions of an object, valid only while old is current.

@@ -60,11 +60,15 @@ func RoleOf(node *corev1.Node) upgrade.Role {
 	return upgrade.Worker
 }
 
+var apiRoleLabels = []string{
+	labelRoleControlPlane,
+	"node-role.kubernetes.io/master",       // before 1.24
+	"node-role.kubernetes.io/controlplane", // RKE
+	"node-role.kubernetes.io/api-server",   // kops
+}
+
 func servesAPI(node *corev1.Node) bool {
-	return hasLabel(node, labelRoleControlPlane) ||
-		hasLabel(node, "node-role.kubernetes.io/master") || // before 1.24
-		hasLabel(node, "node-role.kubernetes.io/controlplane") || // RKE
-		hasLabel(node, "node-role.kubernetes.io/api-server") // kops
+	return slices.ContainsFunc(apiRoleLabels, func(label string) bool { return hasLabel(node, label) })
 }
 
 func hasLabel(node *corev1.Node, label string) bool {

@@ -22,7 +22,8 @@ func trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 func trimNode(node *corev1.Node) *corev1.Node {
-	trimmed := &corev1.Node{ObjectMeta: trimMeta(node.ObjectMeta), Spec: node.Spec, Status: node.Status}
+	trimmed := &corev1.Node{ObjectMeta: node.ObjectMeta, Spec: node.Spec, Status: node.Status}
+	trimmed.ManagedFields = nil // it keeps every annotation, since patches are made from it
 	trimmed.Status.Images, trimmed.Status.Capacity, trimmed.Status.RuntimeHandlers = nil, nil, nil
 	return trimmed
 }

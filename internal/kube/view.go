@@ -50,14 +50,14 @@ func (v *View) LiveNode(ctx context.Context, name string) (*corev1.Node, error) 
 	return node, err
 }
 
-// CatchUp reads a node and its pods live, and waits until the view shows as much. A watch keeps order, so the view then
-// has every earlier change to any node or pod too. If the node has gone, it says so once it has caught up.
+// CatchUp reads a node live, and its RecentPodsOn, and waits until the view shows as much. A watch keeps order, so the view
+// then has every earlier change to any node or pod too. If the node has gone, it says so once it has caught up.
 func (v *View) CatchUp(ctx context.Context, name string) error {
 	_, gone := v.LiveNode(ctx, name)
 	if gone != nil && upgrade.CauseOf(gone) != upgrade.NodeGone {
 		return gone
 	}
-	live, err := v.cluster.listPodsOn(ctx, name)
+	live, err := v.listPodsOn(ctx, name, recentFor)
 	if err != nil {
 		return err
 	}
@@ -94,6 +94,15 @@ func (v *View) Node(ctx context.Context, name string) (*corev1.Node, error) {
 		return nil, err
 	}
 	return nodes.Get("", name), nil
+}
+
+// DoneSoFar reports whether the run has finished a node of the role, and whether any node has been seen to reboot.
+func (v *View) DoneSoFar(ctx context.Context, run upgrade.Run, role upgrade.Role) (done, anyRebooted bool, err error) {
+	nodes, err := v.nodes.Read(ctx, v.dial)
+	if err != nil {
+		return false, false, err
+	}
+	return nodes.Has(doneIn(run.ID, role)), nodes.Has(rebooted), nil
 }
 
 // Pods returns a topic's pods, in name order.

@@ -66,7 +66,7 @@ const (
 	CheckHandEdits          Check = "hand-edits"
 	// CheckSmokeTest only warns in a plan. A run that skips it runs no smoke test.
 	CheckSmokeTest Check = "smoke-test"
-	// CheckCalendar has findings only in a plan. A run that skips it pays no heed to windows and freezes.
+	// CheckCalendar has no findings. A run that skips it pays no heed to windows and freezes.
 	CheckCalendar Check = "calendar"
 )
 

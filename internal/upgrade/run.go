@@ -7,7 +7,7 @@ import (
 )
 
 // Revision numbers the workflows' code. It goes up with every change after which an open run would no longer replay.
-const Revision = 2
+const Revision = 3
 
 // Run is a request bound to one cluster and one policy. Every activity gets it.
 type Run struct {

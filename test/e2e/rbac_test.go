@@ -38,6 +38,11 @@ func TestTheShippedRolesGrantWhatThePreCheckAsksForAndNoMore(t *testing.T) {
 				granted = append(granted, grants(role.Namespace, role.Rules...)...)
 			}
 		}
+		for group, resources := range map[string][]string{ // optional too, and only for speed
+			"": {"persistentvolumes"}, "apps": {"daemonsets", "deployments", "statefulsets"}, "storage.k8s.io": {"volumeattachments"},
+		} {
+			asked = append(asked, grants("", rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: []string{"watch"}})...)
+		}
 		granted = slices.DeleteFunc(granted, func(line string) bool { return strings.HasPrefix(line, "get [karpenter.") }) // optional, and not asked for
 		assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(asked))), slices.Compact(slices.Sorted(slices.Values(granted))))
 	}

@@ -4,7 +4,9 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -66,5 +68,24 @@ func TestACancelSeesTheControlPlaneCommandThroughAndStartsNoNode(t *testing.T) {
 	commands.verdict <- true
 	assert.Contains(t, run.Exits(4), "the control plane is on v1.34.3")
 	assert.Empty(t, r.Record().Cordoned)
+	r.LeftNothing()
+}
+
+func TestACancelThatComesWhileStepsAreTakenAtOnceSparesTheMachine(t *testing.T) {
+	r := rig.New(t, 1)
+	proxy := r.NewProxy()
+	r.Start(rig.Config{Proxy: proxy})
+	trap := proxy.Hold(func(request rig.Request) bool { return strings.Contains(request.Body, `"unschedulable":true`) })
+	run := r.Upgrade()
+	trap.Await("the cordon")
+	heldAt, temporal := time.Now(), r.Worker.Dial()
+	r.Must(temporal.CancelWorkflow(t.Context(), "refit/prod", ""))
+	r.Await("the cancel to reach the node, and the cordon to have been slow", func() bool {
+		node, err := temporal.DescribeWorkflowExecution(t.Context(), "refit/prod/node/w1", "")
+		return err == nil && node.GetWorkflowExtendedInfo().GetCancelRequested() && time.Since(heldAt) > time.Second
+	})
+	trap.Release()
+	run.Exits(4)
+	assert.Empty(t, r.Record().UpdatedNodes())
 	r.LeftNothing()
 }

@@ -25,10 +25,13 @@ func (h *History) Extend(trail upgrade.Trail) upgrade.Trail {
 	for _, event := range h.Events {
 		trail.Cancelled = trail.Cancelled || event.GetWorkflowExecutionCancelRequestedEventAttributes() != nil
 		name := event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName()
-		if !ended && slices.Contains(ending, name) {
+		taken := takenAtOnce(event)
+		if name = cmp.Or(name, taken.Activity); !ended && slices.Contains(ending, name) {
 			ended, trail.GivenBack = true, name == "GiveBack"
 		}
-		if name != "" && name != "RecallNode" && !ended {
+		if taken.Activity != "" && !ended {
+			trail.Answers = append(trail.Answers, taken)
+		} else if name != "" && name != "RecallNode" && !ended {
 			names[event.GetEventId()], trail.Committed = name, trail.Committed || slices.Contains(committing, name)
 			if name == "UpdateMachine" {
 				updating = event.GetEventId()
@@ -45,6 +48,14 @@ func (h *History) Extend(trail upgrade.Trail) upgrade.Trail {
 		trail.Answers = append(trail.Answers, upgrade.Answer{Activity: names[updating], Interrupted: true, Commits: true})
 	}
 	return trail
+}
+
+// takenAtOnce is the answer of a step that a local activity saw through. It is zero for any other event.
+func takenAtOnce(event *history.HistoryEvent) (answer upgrade.Answer) {
+	if marker := event.GetMarkerRecordedEventAttributes(); marker.GetMarkerName() == "LocalActivity" {
+		Decode(marker.GetDetails()["result"], &answer)
+	}
+	return answer
 }
 
 // ResultOf reads the result of the activity of that name, and reports whether it has one.

@@ -39,6 +39,8 @@ type Drain struct {
 	MayBeDead bool
 	// LastChance means that the node gets no later turn, so that it has to make do with the room that there is.
 	LastChance bool
+	// OnlyLooks makes it fail if it finds a pod, for a caller that could not pass on what it had evicted.
+	OnlyLooks bool
 	// Notes are what an operator should know of, such as a budget that was bypassed.
 	Notes []string
 
@@ -105,6 +107,9 @@ func (d *Drain) pass(ctx context.Context, waited time.Duration) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	if d.OnlyLooks && len(pods) > 0 {
+		return "", fmt.Errorf("%s has pods to evict", d.node)
+	}
 	if unfinished := d.unfinished(pods); unfinished != "" && !d.waived() {
 		return unfinished, nil
 	}
@@ -131,6 +136,7 @@ func (d *Drain) pass(ctx context.Context, waited time.Duration) (string, error) 
 
 // removeAll names the pods that are merely stopping only when nothing else is in the way.
 func (d *Drain) removeAll(ctx context.Context, pods []corev1.Pod, waited time.Duration) (string, error) {
+	defer d.cluster.View.PodsChanged()
 	var waits, obstacles, leaving []string
 	for len(waits) < len(pods) {
 		next, err := d.removeNext(ctx, pods[len(waits):], waited)

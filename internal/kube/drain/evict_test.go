@@ -204,3 +204,12 @@ func TestABudgetThatTakesANewPodForItsEvictedNamesakeSaysSo(t *testing.T) {
 	d.finishes()
 	assert.Equal(t, 1, s.Record().LowestReady["default/db"])
 }
+
+func TestADrainThatOnlyLooksEvictsNothing(t *testing.T) {
+	s := newScene(t, onW1("web", 1))
+	d := s.cordon("w1")
+	d.OnlyLooks = true
+	_, err := d.Pass(t.Context(), 0)
+	assert.EqualError(t, err, "w1 has pods to evict")
+	assert.Equal(t, []string{"web"}, s.appsOn("w1"))
+}

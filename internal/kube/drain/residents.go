@@ -73,8 +73,8 @@ func (d *Drain) countEviction(pod *corev1.Pod) {
 
 // StillEmpty fails if pods have landed on a drained node, as they do if someone uncordons it for a while. It passes over
 // those that a cordon does not keep away.
-func StillEmpty(ctx context.Context, cluster *kube.Cluster, node string) error {
-	pods, err := cluster.PodsOn(ctx, node)
+func StillEmpty(ctx context.Context, view *kube.View, node string) error {
+	pods, err := view.RecentPodsOn(ctx, node)
 	var landed []string
 	for i := range pods {
 		if pod := &pods[i]; kube.Movable(pod) && pod.DeletionTimestamp == nil && !kube.ToleratesCordon(pod) && !placedByController(pod) {

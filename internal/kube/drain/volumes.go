@@ -25,19 +25,14 @@ func (d *Drain) detaching(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	attachments, err := d.cluster.Client.StorageV1().VolumeAttachments().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing volume attachments: %w", err)
-	}
+	attached, err := d.cluster.View.AttachedTo(ctx, d.node)
 	var waits []string
-	for _, attachment := range attachments.Items {
-		volume := attachment.Spec.Source.PersistentVolumeName
-		if attachment.Spec.NodeName == d.node && volume != nil &&
-			slices.Contains(d.residents.Volumes, *volume) && !slices.Contains(inUse, *volume) {
-			waits = append(waits, fmt.Sprintf("volume %s to detach", *volume))
+	for _, volume := range attached {
+		if slices.Contains(d.residents.Volumes, volume) && !slices.Contains(inUse, volume) {
+			waits = append(waits, fmt.Sprintf("volume %s to detach", volume))
 		}
 	}
-	return waits, nil
+	return waits, err
 }
 
 func volumesOf(ctx context.Context, cluster *kube.Cluster, pods []corev1.Pod) ([]string, error) {

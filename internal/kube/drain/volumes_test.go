@@ -60,5 +60,5 @@ func TestOnlyTheVolumesOfEvictedPodsAreWaitedFor(t *testing.T) {
 	d = s.cordon("w1")
 	assert.Equal(t, "volume data to detach", d.pass(), "also at a second turn, when its pod has long gone")
 	s.must(s.Client.StorageV1().VolumeAttachments().Delete(t.Context(), "data-w1", metav1.DeleteOptions{}))
-	assert.Empty(t, d.pass())
+	d.finishes()
 }

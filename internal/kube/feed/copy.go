@@ -38,6 +38,13 @@ func (c Copy[T]) In(topic Topic) []T {
 	return objects
 }
 
+// Has reports whether any object is in the topic.
+func (c Copy[T]) Has(topic Topic) bool {
+	c.store.mu.RLock()
+	defer c.store.mu.RUnlock()
+	return len(c.store.byTopic[topic]) > 0
+}
+
 // Revision is how far the copy has got.
 func (c Copy[T]) Revision() string { return c.store.latest() }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
@@ -54,6 +55,16 @@ func (f *Feed[T]) Read(ctx context.Context, dial Dial) (Copy[T], error) {
 	written := f.written
 	f.mu.Unlock()
 	return f.Await(ctx, dial, func(c Copy[T]) bool { return c.Shows(written) })
+}
+
+// Glance returns the copy as it is, if there is one. It neither lists nor waits.
+func (f *Feed[T]) Glance() (_ Copy[T], open bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current == nil {
+		return Copy[T]{}, false
+	}
+	return Copy[T]{&f.current.store}, true
 }
 
 // Expect makes later reads wait for a revision of this resource, such as that of a write.
@@ -133,7 +144,8 @@ func (f *Feed[T]) open(ctx context.Context, dial Dial) (w *watched[T], listed bo
 	}
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	stream, err := f.watch(watching, client, revision)
-	if err != nil {
+	unwatched := f.kind.Unwatched > 0 && apierrors.IsForbidden(err)
+	if err != nil && !unwatched {
 		stop()
 		return nil, false, fmt.Errorf("watching %s: %w", f.kind.Resource, err)
 	}
@@ -142,7 +154,11 @@ func (f *Feed[T]) open(ctx context.Context, dial Dial) (w *watched[T], listed bo
 	f.mu.Lock()
 	f.current = w
 	f.mu.Unlock()
-	go f.follow(watching, client, w, stream)
+	if unwatched {
+		time.AfterFunc(f.kind.Unwatched, func() { f.drop(w) })
+	} else {
+		go f.follow(watching, client, w, stream)
+	}
 	return w, true, nil
 }
 

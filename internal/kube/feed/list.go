@@ -1,9 +1,12 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,6 +34,8 @@ type Kind[T Object] struct {
 	Trim func(T) T
 	// Topics are what an object can be found by, and whose subscribers hear of its changes.
 	Topics func(T) []Topic
+	// Unwatched is how long a list serves by itself, if the role may not watch. With none, that is an error.
+	Unwatched time.Duration
 }
 
 func (k Kind[T]) request(client kubernetes.Interface, options metav1.ListOptions) *rest.Request {
@@ -40,20 +45,27 @@ func (k Kind[T]) request(client kubernetes.Interface, options metav1.ListOptions
 
 // List reads every object from the API server, in pages of one snapshot, and returns them trimmed.
 func (k Kind[T]) List(ctx context.Context, client kubernetes.Interface) (objects []T, revision string, err error) {
+	var trimming errgroup.Group // of one page, while the next is fetched
+	trimming.SetLimit(1)
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := k.request(client, options).Do(ctx).Get()
-		if err == nil {
-			err = meta.EachListItem(page, func(item runtime.Object) error {
+		var page runtime.Object
+		if page, err = k.request(client, options).Do(ctx).Get(); err != nil {
+			break
+		}
+		trimming.Go(func() error {
+			return meta.EachListItem(page, func(item runtime.Object) error {
 				objects = append(objects, k.Trim(item.(T)))
 				return nil
 			})
-		}
-		if err != nil {
-			return nil, "", fmt.Errorf("listing %s: %w", k.Resource, err)
-		}
+		})
 		list := page.(metav1.ListInterface)
 		if options.Continue = list.GetContinue(); options.Continue == "" {
-			return objects, list.GetResourceVersion(), nil
+			revision = list.GetResourceVersion()
+			break
 		}
 	}
+	if err = cmp.Or(trimming.Wait(), err); err != nil {
+		return nil, "", fmt.Errorf("listing %s: %w", k.Resource, err)
+	}
+	return objects, revision, nil
 }

@@ -30,7 +30,7 @@ func Agents(ctx context.Context, cluster *kube.Locked, node *corev1.Node, had ku
 }
 
 func daemonSets(ctx context.Context, cluster *kube.Locked, node *corev1.Node, had kube.Traits) ([]string, error) {
-	pods, err := cluster.PodsOn(ctx, node.Name)
+	pods, err := cluster.View.LivePodsOn(ctx, node.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -2,102 +2,73 @@ package gate
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"time"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/refit-project/refit/internal/kube"
+	"github.com/refit-project/refit/internal/upgrade"
 )
 
-// demandsLifetime is how long one reading serves the nodes of a run.
-const demandsLifetime = 10 * time.Second
-
-// demand is what a workload or a volume asks of a node's labels.
-type demand struct {
-	by       string
-	affinity nodeaffinity.RequiredNodeAffinity
-	spreads  []corev1.TopologySpreadConstraint
-}
-
-// Demands shares the lists behind Lost, which every successor needs since its name is new. The zero value works.
-type Demands struct {
-	mu     sync.Mutex
-	all    []demand
-	runID  string
-	readAt time.Time
-}
-
-func (d *Demands) read(ctx context.Context, cluster *kube.Locked) ([]demand, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.runID != cluster.Run.ID || time.Since(d.readAt) > demandsLifetime {
-		all, err := listDemands(ctx, cluster)
-		if err != nil {
-			return nil, err
-		}
-		d.all, d.runID, d.readAt = all, cluster.Run.ID, time.Now()
-	}
-	return d.all, nil
-}
-
-// listDemands reads templates as well as pods. A DaemonSet's pod is deleted as soon as its node loses the label
-// that it selects on, and a workload that is scaled to zero has no pod to ask.
-func listDemands(ctx context.Context, cluster *kube.Locked) (all []demand, err error) {
-	pods, err := cluster.View.AllPods(ctx)
+// labelUsers names what could use the node as it was, and for want of this label cannot. Moved is for a successor that
+// has another value, as for its name: that harms only what no other node suits either.
+func labelUsers(ctx context.Context, cluster *kube.Locked, node *corev1.Node, had kube.Traits, key string, moved bool) (users []string, err error) {
+	demands, err := cluster.View.WorkloadDemands(ctx, kube.Selecting(key))
 	if err != nil {
 		return nil, err
 	}
-	volumes, err := cluster.Client.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing volumes: %w", err)
-	}
-	apps := cluster.Client.AppsV1()
-	daemonSets, err := apps.DaemonSets("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing daemon sets: %w", err)
-	}
-	deployments, err := apps.Deployments("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing deployments: %w", err)
-	}
-	statefulSets, err := apps.StatefulSets("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing stateful sets: %w", err)
+	if !moved || kube.NamesPlace(key) { // the plan has answered for the volumes on the old machine's own disks
+		volumes, err := cluster.View.VolumeDemands(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		demands = append(demands, volumes...)
 	}
 
-	add := func(workload kube.Workload, spec *corev1.PodSpec) {
-		asks := spec.NodeSelector != nil || spec.Affinity != nil || spec.TopologySpreadConstraints != nil
-		if asks && (workload.Kind != kube.KindDaemonSet || !ignored(cluster, workload)) {
-			all = append(all, demandOf(workload.String(), spec))
+	then := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: had.Labels}}
+	without := then.DeepCopy()
+	value, changed := node.Labels[key]
+	if delete(without.Labels, key); changed {
+		without.Labels[key] = value
+	}
+	demands = upgrade.Where(demands, func(d kube.Demand) bool { return suitsAny(d, then) && !suitsAny(d, without) })
+	if moved && len(demands) > 0 {
+		others, err := otherHomes(ctx, cluster, had)
+		if err != nil {
+			return nil, err
+		}
+		demands = slices.DeleteFunc(demands, func(d kube.Demand) bool { return suitsAny(d, others...) })
+	}
+	if !changed {
+		spreading, err := cluster.View.WorkloadDemands(ctx, kube.SpreadingBy(key))
+		if err != nil {
+			return nil, err
+		}
+		demands = append(demands, spreading...)
+	}
+	for _, d := range demands {
+		if d.Workload.Kind != kube.KindDaemonSet || !ignored(cluster, d.Workload) {
+			users = append(users, d.String())
 		}
 	}
-	for _, pod := range pods {
-		if !kube.Finished(pod) {
-			add(kube.WorkloadOf(pod), &pod.Spec)
-		}
-	}
-	for _, d := range daemonSets.Items {
-		add(kube.Workload{Kind: kube.KindDaemonSet, Namespace: d.Namespace, Name: d.Name}, &d.Spec.Template.Spec)
-	}
-	for _, d := range deployments.Items {
-		add(kube.Workload{Kind: kube.KindDeployment, Namespace: d.Namespace, Name: d.Name}, &d.Spec.Template.Spec)
-	}
-	for _, s := range statefulSets.Items {
-		add(kube.Workload{Kind: kube.KindStatefulSet, Namespace: s.Namespace, Name: s.Name}, &s.Spec.Template.Spec)
-	}
-	for _, volume := range volumes.Items {
-		if volume.Spec.NodeAffinity != nil {
-			affinity := &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: volume.Spec.NodeAffinity.Required}
-			all = append(all, demandOf("pv/"+volume.Name, &corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: affinity}}))
-		}
-	}
-	return all, nil
+	return users, nil
 }
 
-func demandOf(by string, spec *corev1.PodSpec) demand {
-	return demand{by, nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}), spec.TopologySpreadConstraints}
+func suitsAny(demand kube.Demand, nodes ...*corev1.Node) bool {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *demand.Spec})
+	return slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		suits, _ := affinity.Match(node) // a selector that cannot be read fits nothing
+		return suits
+	})
+}
+
+// otherHomes are the schedulable nodes other than the one that had the traits.
+func otherHomes(ctx context.Context, cluster *kube.Locked, had kube.Traits) ([]*corev1.Node, error) {
+	nodes, err := cluster.View.Nodes(ctx, kube.AnyNode)
+	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
+		return node.Spec.Unschedulable || !kube.Ready(node) || kube.RoleOf(node) == upgrade.ControlPlane ||
+			node.Labels[corev1.LabelHostname] == had.Labels[corev1.LabelHostname]
+	}), err
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -23,7 +21,7 @@ type Losses struct {
 }
 
 // Lost compares a node with what it had or, if it is a successor, with what its predecessor had.
-func Lost(ctx context.Context, cluster *kube.Locked, demands *Demands, node *corev1.Node, had kube.Traits, isSuccessor bool) (Losses, error) {
+func Lost(ctx context.Context, cluster *kube.Locked, node *corev1.Node, had kube.Traits, isSuccessor bool) (Losses, error) {
 	var (
 		losses Losses
 		labels []string
@@ -37,27 +35,15 @@ func Lost(ctx context.Context, cluster *kube.Locked, demands *Demands, node *cor
 		kept := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 		return kept || isPassing(taint, cluster.Run.Policy)
 	})
-	if len(labels)+len(taints) == 0 {
-		return losses, nil
-	}
-
-	all, err := demands.read(ctx, cluster)
-	if err != nil {
-		return losses, err
-	}
-	var others []*corev1.Node
-	if isSuccessor {
-		if others, err = otherHomes(ctx, cluster, had); err != nil {
+	for _, key := range labels {
+		_, changed := node.Labels[key]
+		moved := changed && isSuccessor
+		users, err := labelUsers(ctx, cluster, node, had, key, moved)
+		if err != nil {
 			return losses, err
 		}
-	}
-	for _, key := range labels {
-		what := fmt.Sprintf("label %s=%s", key, had.Labels[key])
-		// A successor has a name of its own, and may be in another zone. That is a loss only if it leaves something no home.
-		if _, changed := node.Labels[key]; !changed || !isSuccessor {
-			losses.add(what, labelUsers(node, had, key, all, nil))
-		} else if users := labelUsers(node, had, key, ofSuccessor(all, key), others); len(users) > 0 {
-			losses.add(what, users)
+		if !moved || len(users) > 0 {
+			losses.add(fmt.Sprintf("label %s=%s", key, had.Labels[key]), users)
 		}
 	}
 	for _, taint := range taints {
@@ -71,20 +57,6 @@ func Lost(ctx context.Context, cluster *kube.Locked, demands *Demands, node *cor
 	return losses, nil
 }
 
-// ofSuccessor leaves out the volumes that were on the old machine's own disks, which the plan has answered for.
-func ofSuccessor(all []demand, key string) []demand {
-	return upgrade.Where(all, func(d demand) bool { return !strings.HasPrefix(d.by, "pv/") || kube.NamesPlace(key) })
-}
-
-// otherHomes are the schedulable nodes other than the one that had the traits.
-func otherHomes(ctx context.Context, cluster *kube.Locked, had kube.Traits) ([]*corev1.Node, error) {
-	nodes, err := cluster.View.Nodes(ctx, kube.AnyNode)
-	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
-		return node.Spec.Unschedulable || !kube.Ready(node) || kube.RoleOf(node) == upgrade.ControlPlane ||
-			node.Labels[corev1.LabelHostname] == had.Labels[corev1.LabelHostname]
-	}), err
-}
-
 func (l *Losses) add(what string, users []string) {
 	l.All = append(l.All, what)
 	if len(users) > 0 {
@@ -96,35 +68,6 @@ func (l *Losses) add(what string, users []string) {
 func isPassing(taint corev1.Taint, policy upgrade.Policy) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler") ||
 		taint.Key == "node.cluster.x-k8s.io/outdated-revision" || isStartupTaint(taint, policy)
-}
-
-// labelUsers names what could use the node as it was, and for want of this label can use neither it nor the others.
-func labelUsers(node *corev1.Node, had kube.Traits, key string, demands []demand, others []*corev1.Node) []string {
-	then := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: had.Labels}}
-	without := then.DeepCopy()
-	value, changed := node.Labels[key]
-	if delete(without.Labels, key); changed {
-		without.Labels[key] = value
-	}
-	shutOut := func(affinity nodeaffinity.RequiredNodeAffinity) bool {
-		fitted, _ := affinity.Match(then) // a selector that cannot be read fits nothing
-		fits, _ := affinity.Match(without)
-		return fitted && !fits && !slices.ContainsFunc(others, func(other *corev1.Node) bool {
-			fits, _ := affinity.Match(other)
-			return fits
-		})
-	}
-
-	var users []string
-	for _, d := range demands {
-		spreads := slices.ContainsFunc(d.spreads, func(c corev1.TopologySpreadConstraint) bool {
-			return c.TopologyKey == key && c.WhenUnsatisfiable == corev1.DoNotSchedule
-		})
-		if shutOut(d.affinity) || spreads && !changed {
-			users = append(users, d.by)
-		}
-	}
-	return users
 }
 
 // taintUsers names the workloads for which the taint reserves the node.

@@ -9,12 +9,6 @@ import (
 	"github.com/refit-project/refit/internal/upgrade"
 )
 
-func TestASuccessorAnswersForAVolumesZoneAndNotForTheOldMachinesDisks(t *testing.T) {
-	all := []demand{{by: "pv/data"}, {by: "deployment/default/web"}}
-	assert.Len(t, ofSuccessor(all, corev1.LabelTopologyZone), 2)
-	assert.Equal(t, all[1:], ofSuccessor(all, "topology.topolvm.io/node"))
-}
-
 func TestASuccessorHasNotLostTheTaintThatClusterAPIPutsOnOldMachines(t *testing.T) {
 	assert.True(t, isPassing(corev1.Taint{Key: "node.cluster.x-k8s.io/outdated-revision"}, upgrade.Policy{}))
 	assert.False(t, isPassing(corev1.Taint{Key: "gpu"}, upgrade.Policy{}))
