@@ -63,6 +63,10 @@ func checkNode(ctx context.Context, temporal *client.Client, status upgrade.Stat
 	if status.As != "" {
 		return upgrade.Failf(upgrade.BadRequest, "an adoption has no nodes to skip")
 	}
-	_, err := temporal.Plan(ctx, upgrade.Request{Cluster: status.Cluster, Version: status.Version, Filter: upgrade.Filter{Nodes: []string{node}}})
+	version := status.Version
+	if status.Kind != upgrade.KindUpgrade { // it has no one target, and any will do for the name
+		version = status.From
+	}
+	_, err := temporal.Plan(ctx, upgrade.Request{Cluster: status.Cluster, Version: version, Filter: upgrade.Filter{Nodes: []string{node}}})
 	return err
 }

@@ -53,3 +53,16 @@ func TestARecurringPatchTakesOnlyTheNodesThatNeedItAndPassesOverABusyCluster(t *
 	assert.Contains(t, r.Refit("rollback").Exits(3), "refit cannot undo that")
 	r.KeptPromises(1)
 }
+
+func TestANodeThatIsStillToComeCanBeSkippedInAPatch(t *testing.T) {
+	r := rig.New(t, 2)
+	hold := r.HoldUpdates(0)
+	r.Start(rig.Config{})
+	run := r.Refit("patch", "--yes")
+	hold.Await(1)
+	assert.Contains(t, r.Refit("skip", "w9").Exits(2), "w9")
+	r.Refit("skip", "w2").Exits(0)
+	hold.Release()
+	run.Exits(5)
+	assert.Equal(t, []string{"w1"}, r.Record().UpdatedNodes())
+}

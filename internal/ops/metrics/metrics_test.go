@@ -75,7 +75,7 @@ func everyKind(t *testing.T) (lines []string) {
 					{Check: upgrade.CheckCapacity, Severity: upgrade.Blocker, WaivedBy: "--skip-check"},
 				},
 			}},
-			"terminated": {Partial: true, Status: upgrade.Status{UpgradeID: "c", StartedAt: ago(9), EndedAt: ago(1), Phase: upgrade.PhaseFinished, Outcome: upgrade.Failed}},
+			"terminated": {Partial: true, Status: upgrade.Status{UpgradeID: "c", Kind: upgrade.KindPatch, StartedAt: ago(9), EndedAt: ago(1), Phase: upgrade.PhaseFinished, Outcome: upgrade.Failed}},
 			"adopting":   {Status: upgrade.Status{UpgradeID: "d", As: "new", StartedAt: ago(1), Phase: upgrade.PhaseAdopt, Paused: true, Done: 2}},
 			"idle":       nil,
 		}})

@@ -61,7 +61,7 @@ func (s series) report(record *client.Record, wasRead bool) {
 }
 
 func (s series) run(status upgrade.Status) {
-	kind, version := "upgrade", ""
+	kind, version := status.Kind.String(), ""
 	if status.As != "" {
 		kind = "adoption"
 	}
