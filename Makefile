@@ -93,7 +93,7 @@ root:
 
 # BENCH picks benchmarks, and BENCHFLAGS sets their sizes, as in: make bench BENCH=Scale BENCHFLAGS=-nodes=1000
 BENCH ?= .
-bench: build tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched etcd/.fetched hosts/.fetched postgresql/.fetched)
+bench: build bin/released/refit-worker tools $(addprefix $(REFIT_TOOLS)/,tools/.fetched etcd/.fetched hosts/.fetched moto/.fetched postgresql/.fetched)
 	go test -vet=off -tags bench -v -timeout 0 -run '^$$' -bench '$(value BENCH)' -benchtime 1x ./test/bench -args $(BENCHFLAGS)
 
 $(REFIT_TOOLS)/etcd/.fetched:

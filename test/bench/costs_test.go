@@ -38,13 +38,13 @@ func (r *bench) countRequests(of measurement) (requests, fullLists int) {
 	return requests, fullLists
 }
 
-// readsAll is true of the first page of a list of every node or pod, and of a watch that begins with one.
+// readsAll is true of the first page of a list of every object of a resource, and of a watch that begins with one.
 func readsAll(request sandbox.Request, query url.Values) bool {
 	version := query.Get("resourceVersion")
 	lists := request.Verb == "list" && query.Get("continue") == "" ||
 		request.Verb == "watch" && (query.Get("sendInitialEvents") == "true" || version == "" || version == "0")
 	narrowed := request.Object.Namespace != "" || query.Get("fieldSelector") != "" || query.Get("labelSelector") != ""
-	return lists && !narrowed && (request.Object.Resource == "nodes" || request.Object.Resource == "pods")
+	return lists && !narrowed
 }
 
 // histories sums up an upgrade's workflows.

@@ -21,10 +21,11 @@ const (
 	ticksPerSecond = 100
 )
 
-// measurement is when some work began, and how long it took.
+// measurement is when some work began, and how long it took, by the clock and of the processor.
 type measurement struct {
 	began   time.Time
 	seconds float64
+	cpu     usage
 }
 
 // measure times work, and logs its progress and the CPU that it took.
@@ -48,9 +49,9 @@ func (r *bench) measure(what string, work func()) measurement {
 		}
 	}()
 	work()
-	seconds := time.Since(began).Seconds()
-	r.B.Logf("%s took %.2f s; CPU: %s", what, seconds, r.cpu().since(before))
-	return measurement{began, seconds}
+	took := measurement{began, time.Since(began).Seconds(), r.cpu().since(before)}
+	r.B.Logf("%s took %.2f s; CPU: %s", what, took.seconds, took.cpu)
+	return took
 }
 
 // usage is CPU seconds by program.

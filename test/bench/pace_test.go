@@ -25,7 +25,6 @@ var (
 	seedFlag     = flag.Uint64("seed", 1, "Pace: the seed of the update times")
 	updateFlag   = flag.Duration("update", 20*time.Second, "Pace: updates take from half of this to one and a half times it")
 	podDelayFlag = flag.Duration("pod-delay", time.Second, "Pace: how long a pod takes to start, and to stop")
-	kubectlFlag  = flag.Bool("kubectl", true, "Pace: also do the work with kubectl")
 )
 
 // paceReplicas is the size of each Deployment. Its budget lets a quarter of them go.
@@ -40,33 +39,26 @@ const kubectlLoop = `printf '%s\n' "$@" | xargs -P"$WINDOW" -n1 sh -ec '
 
 // BenchmarkPace compares a roll with the floor that the machines set, and with the same work by kubectl drain.
 func BenchmarkPace(b *testing.B) {
-	var refitSeconds float64
-	b.Run("refit", func(b *testing.B) {
-		p := newPace(b)
-		p.start()
-		p.awaitQuiet()
-		run := p.upgrade("--max-unavailable", strconv.Itoa(*windowFlag))
-		overFloor, evictions := p.judge(run)
-		p.countRequests(run)
-		report(b, overFloor, "time/floor", 1.25)
-		report(b, evictions, "evictions/pod", 1.15)
-		refitSeconds = run.seconds
-	})
-	if !*kubectlFlag {
-		return
+	overFloor, evictions := figures{}, figures{}
+	contend := func(name string, roll func(pace) measurement) {
+		b.Run(name, func(b *testing.B) {
+			p := newPace(b)
+			took, evicted := p.judge(roll(p))
+			overFloor.add(name, took)
+			evictions.add(name, evicted)
+		})
 	}
-	b.Run("kubectl", func(b *testing.B) {
-		p := newPace(b)
-		p.Must(p.Observe(b.Context()))
-		p.awaitQuiet()
-		run := p.rollWithKubectl()
-		overFloor, evictions := p.judge(run)
-		b.ReportMetric(overFloor, "time/floor")
-		b.ReportMetric(evictions, "evictions/pod")
-		if refitSeconds > 0 {
-			report(b, refitSeconds/run.seconds, "refit/kubectl", 1.08)
+	for range *runsFlag {
+		for _, build := range builds {
+			contend(build.name, func(p pace) measurement { return p.rollWith(build) })
 		}
-	})
+		contend("kubectl", pace.rollWithKubectl)
+	}
+	overFloor.compare(b, "time/floor", 1.18)
+	evictions.compare(b, "evictions/pod", 1.05)
+	if refit, kubectl := overFloor.median(present.name), overFloor.median("kubectl"); refit > 0 && kubectl > 0 {
+		report(b, refit/kubectl, "refit/kubectl", 1)
+	}
 }
 
 // pace is a cluster with workloads, whose machines take their time.
@@ -97,7 +89,18 @@ func newPace(b *testing.B) pace {
 	return p
 }
 
+func (p pace) rollWith(build build) measurement {
+	p.Programs = build.programs
+	p.start()
+	p.awaitQuiet()
+	run := p.upgrade("--max-unavailable", strconv.Itoa(*windowFlag))
+	p.countRequests(run)
+	return run
+}
+
 func (p pace) rollWithKubectl() measurement {
+	p.Must(p.Observe(p.B.Context()))
+	p.awaitQuiet()
 	kubectl, err := sandbox.Tool("kubectl")
 	p.Must(err)
 	env := append(rig.Environment(p.B.TempDir()),
@@ -122,5 +125,23 @@ func (p pace) judge(run measurement) (overFloor, evictionsPerPod float64) {
 	}
 	p.B.ReportMetric(run.seconds, "s")
 	p.B.ReportMetric(floor, "floor-s")
-	return run.seconds / floor, float64(evictions) / float64(p.deployments*paceReplicas)
+	overFloor, evictionsPerPod = run.seconds/floor, float64(evictions)/float64(p.deployments*paceReplicas)
+	p.B.ReportMetric(overFloor, "time/floor")
+	p.B.ReportMetric(p.leastWithACanary().Seconds()/floor, "least/floor")
+	p.B.ReportMetric(evictionsPerPod, "evictions/pod")
+	return overFloor, evictionsPerPod
+}
+
+// leastWithACanary is the time of a roll in the observed order, if each node took only its pods' stop and its update.
+// The first goes alone, and the second's pods have to start before the others may follow.
+func (p pace) leastWithACanary() time.Duration {
+	order := p.Record().UpdatedNodes()
+	canary := *podDelayFlag + p.updates[order[0]]
+	freeAt := slices.Repeat([]time.Duration{canary + *podDelayFlag}, *windowFlag)
+	freeAt[0] = canary
+	for _, node := range order[1:] {
+		freeAt[0] += *podDelayFlag + p.updates[node]
+		slices.Sort(freeAt)
+	}
+	return slices.Max(freeAt)
 }

@@ -31,10 +31,19 @@ const (
 // BenchmarkPlan times a new worker's first plan of a large cluster. It reads the worker's peak memory then, and again
 // after an upgrade of a few nodes. Temporal is external, so that the memory is the worker's own.
 func BenchmarkPlan(b *testing.B) {
+	seconds := figures{}
+	for _, build := range builds {
+		b.Run(build.name, func(b *testing.B) { seconds.add(build.name, timePlan(b, build)) })
+	}
+	seconds.compare(b, "plan-s", 10)
+}
+
+func timePlan(b *testing.B, build build) (seconds float64) {
 	nodes, apps := cmp.Or(*nodesFlag, 5000), max(1, cmp.Or(*podsFlag, 50000)/planReplicas)
 	// Five programs hold every pod, so here the sandbox cannot trade memory for CPU as it usually does.
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	r := newBench(b, "GOGC=75")
+	r.Programs = build.programs
 	r.measure("set-up", func() {
 		r.populate(nodes, apps)
 		r.start(r.ExternalTemporal()...)
@@ -48,7 +57,6 @@ func BenchmarkPlan(b *testing.B) {
 	b.Log("\n" + strings.Join(lines[:min(len(lines), planLinesToLog)], "\n"))
 	r.countRequests(plan)
 	b.ReportMetric(float64(len(lines)), "lines")
-	report(b, plan.seconds, "plan-s", 10)
 	report(b, r.workerPeakMB(), "MB-after-plan", workerMemoryLimit)
 
 	var named []string
@@ -67,6 +75,7 @@ func BenchmarkPlan(b *testing.B) {
 	for app, ready := range record.LowestReady {
 		assert.GreaterOrEqual(b, ready, planReplicas*3/4, "the fewest Ready pods of %s", app)
 	}
+	return plan.seconds
 }
 
 // populate preloads the nodes, and copies of a specimen app whose pods go round them.

@@ -25,7 +25,7 @@ type Account struct {
 	// AWS is for a test's own calls. They meet no faults or hooks, and are not recorded.
 	AWS *aws.Clients
 
-	t        *testing.T
+	t        testing.TB
 	ctx      context.Context
 	upstream string
 	moto     *aws.Clients
@@ -47,7 +47,7 @@ type Account struct {
 }
 
 // NewAccount makes an empty account in the emulator that StartMoto started. Accounts may share one.
-func NewAccount(t *testing.T, moto string) *Account {
+func NewAccount(t testing.TB, moto string) *Account {
 	t.Helper()
 	// Cleanups of the test may still use the account, so it outlives the test's context.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))

@@ -60,7 +60,7 @@ func (a *Account) vet(r *request) (answer reply, refused bool) {
 }
 
 // vet also fails the test, because refit may get past a refusal. tags is by resource.
-func (r *request) vet(t *testing.T, policy iam.Policy, tags map[string]map[string]string) (answer reply, refused bool) {
+func (r *request) vet(t testing.TB, policy iam.Policy, tags map[string]map[string]string) (answer reply, refused bool) {
 	if r.cutShort {
 		return r.invalid("The request is incomplete"), true
 	}

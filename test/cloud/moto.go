@@ -21,7 +21,7 @@ import (
 const Region = "us-east-1"
 
 // StartMoto starts an emulator of the test's own, and returns its URL. That is for the test: refit gets an Account or a Guard.
-func StartMoto(t *testing.T) string {
+func StartMoto(t testing.TB) string {
 	t.Helper()
 	program, err := sandbox.Installed("moto", "python")
 	require.NoError(t, err)

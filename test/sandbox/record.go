@@ -98,7 +98,8 @@ func (c *Cluster) recordUpdate(ctx context.Context, call Call) {
 }
 
 func (c *Cluster) inspect(ctx context.Context, update *Update) error {
-	pods, err := c.livePodsOn(ctx, update.Node)
+	// Only benchmarks have a watch cache, and a live list from it would add up to 100 ms to an instant update.
+	pods, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + update.Node, ResourceVersion: "0"})
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (c *Cluster) inspect(ctx context.Context, update *Update) error {
 	if err != nil {
 		return unlessGone(err)
 	}
-	for _, pod := range pods {
+	for _, pod := range pods.Items {
 		if !SurvivesDrain(&pod) {
 			update.Remaining = append(update.Remaining, pod.Namespace+"/"+pod.Name)
 		}

@@ -36,7 +36,7 @@ type Request struct {
 var jsonBlock = regexp.MustCompile("(?s)```json\n(.*?)```")
 
 // Documented reads the policy on a page of the manual. Placeholders are pairs of what the page has, and what a reader would write.
-func Documented(t *testing.T, page string, placeholders ...string) (policy Policy) {
+func Documented(t testing.TB, page string, placeholders ...string) (policy Policy) {
 	t.Helper()
 	text, err := os.ReadFile(checkout.Path("docs", page))
 	require.NoError(t, err)
