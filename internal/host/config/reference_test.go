@@ -51,6 +51,9 @@ func TestTheReferenceHasEveryKey(t *testing.T) {
 // section lists a block, but not what is inside the keys that have sections of their own.
 func (p *keyPage) section(title string, block *jsonschema.Schema, apart ...string) {
 	fmt.Fprintf(p, "\n## %s\n\n", title)
+	if block.Properties.Len() == 0 {
+		fmt.Fprintln(p, "It has no keys: write `{}`.")
+	}
 	var defaults reflect.Value
 	if title == "policy" { // the other blocks' defaults are in their comments
 		defaults = reflect.ValueOf(upgrade.DefaultPolicy())
