@@ -131,12 +131,12 @@ func (d *Drain) pass(ctx context.Context, waited time.Duration) (string, error) 
 	if ordinary := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return kube.Critical(&pod) }); len(ordinary) > 0 {
 		pods = ordinary
 	}
+	defer d.cluster.View.PodsChanged()
 	return d.removeAll(ctx, pods, waited)
 }
 
 // removeAll names the pods that are merely stopping only when nothing else is in the way.
 func (d *Drain) removeAll(ctx context.Context, pods []corev1.Pod, waited time.Duration) (string, error) {
-	defer d.cluster.View.PodsChanged()
 	var waits, obstacles, leaving []string
 	for len(waits) < len(pods) {
 		next, err := d.removeNext(ctx, pods[len(waits):], waited)
