@@ -4,7 +4,10 @@ package bench
 
 import (
 	"flag"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/refit-project/refit/test/checkout"
@@ -27,6 +30,14 @@ type figures map[string][]float64
 
 func (f figures) add(name string, figure float64) { f[name] = append(f[name], figure) }
 
+func (f figures) String() string {
+	var texts []string
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		texts = append(texts, fmt.Sprintf("%s %.3f", name, f[name]))
+	}
+	return strings.Join(texts, ", ")
+}
+
 // median is 0 for a contender that was left out.
 func (f figures) median(name string) float64 {
 	if len(f[name]) == 0 {
@@ -43,6 +54,6 @@ func (f figures) compare(b *testing.B, unit string, target float64) {
 		report(b, now, unit, target)
 	}
 	if now > 0 && then > 0 {
-		b.Logf("%s: %.3f times the release's %.3f; all runs: %.3f", unit, now/then, then, f)
+		b.Logf("%s: %.3f times the release's %.3f; all runs: %s", unit, now/then, then, f)
 	}
 }

@@ -44,7 +44,7 @@ func BenchmarkScale(b *testing.B) {
 			perNode[build.name] = []float64{small.seconds, large.seconds}
 		})
 	}
-	b.Logf("seconds a node, small and large: %.3f", perNode)
+	b.Logf("seconds a node, small and large: %s", perNode)
 }
 
 func compareSizes(b *testing.B, nodes int, roll func(b *testing.B, nodes int) costPerNode) (small, large costPerNode) {
