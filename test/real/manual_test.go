@@ -37,22 +37,31 @@ func (w *world) followTheManual() {
 		return fmt.Sprintf("apt-mark unhold %[1]s; apt-get -qq update; apt-get -qq install %[2]s; apt-mark hold %[1]s\n",
 			strings.Join(packages, " "), strings.Join(append(packages, ""), "='"+strings.TrimPrefix(sandbox.NewVersion, "v")+"-*' "))
 	}
+	// A control-plane host's new kubelet restarts the API server, so each command is given until it succeeds, as a person would.
+	persist := func(what string, command func() (string, error)) {
+		w.Await(what, func() bool {
+			_, err := command()
+			return err == nil
+		})
+	}
+	kubectl := func(args ...string) {
+		persist("kubectl "+args[0], func() (string, error) { return w.cluster.Kubectl(args...) })
+	}
 	for _, h := range w.cluster.Hosts {
 		h.MustRun("sed -i 's/v1.33/v1.34/' " + metal.AptSource + "\n" + install("kubeadm"))
 		if h == w.cluster.ControlPlanes[0] {
 			h.MustRun("kubeadm upgrade apply --yes --ignore-preflight-errors=SystemVerification " + sandbox.NewVersion)
 		} else {
-			h.MustRun("kubeadm upgrade node --ignore-preflight-errors=SystemVerification")
+			persist("kubeadm on "+h.Name, func() (string, error) {
+				return h.Run("kubeadm upgrade node --ignore-preflight-errors=SystemVerification")
+			})
 		}
-		w.cluster.MustKubectl("drain", "--ignore-daemonsets", h.Name)
+		kubectl("drain", "--ignore-daemonsets", h.Name)
 		h.MustRun(install("kubelet", "kubectl") + "systemctl daemon-reload; systemctl restart kubelet")
-		w.Await("kubectl to uncordon "+h.Name, func() bool { // the new kubelet may restart the API server
-			_, err := w.cluster.Kubectl("uncordon", h.Name)
-			return err == nil
-		})
+		kubectl("uncordon", h.Name)
 	}
-	w.cluster.MustKubectl("wait", "nodes", "--all", "--for=jsonpath={.status.nodeInfo.kubeletVersion}="+sandbox.NewVersion, "--timeout=5m")
-	w.cluster.MustKubectl("--namespace=default", "wait", "deployments", "--all", "--for=condition=Available", "--timeout=5m")
+	kubectl("wait", "nodes", "--all", "--for=jsonpath={.status.nodeInfo.kubeletVersion}="+sandbox.NewVersion, "--timeout=5m")
+	kubectl("wait", "--namespace=default", "deployments", "--all", "--for=condition=Available", "--timeout=5m")
 }
 
 func (w *world) measure(upgrade func()) {
