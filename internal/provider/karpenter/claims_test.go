@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/upgrade"
 )
@@ -41,4 +43,19 @@ func TestADriftIsNoSignOfTheNewVersionWhileTheImagesNamesSayOtherwise(t *testing
 		pool.class.Status.AMIs = []ami{{ID: "ami-2", Name: name}}
 		assert.Equal(t, ready, pool.launchesFor(target, []*nodeClaim{old}), name)
 	}
+}
+
+func TestAPoolsLimitsAreHeldAgainstItsNodeClaimsAsTheyAreNow(t *testing.T) {
+	running, asked := &nodeClaim{}, &nodeClaim{}
+	running.Status.ProviderID, running.Status.Capacity = "aws:///a/i-1", corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8")}
+	leaving := *running
+	leaving.DeletionTimestamp = &metav1.Time{}
+	pool := &nodePool{claims: []*nodeClaim{running, running, &leaving}}
+	pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("24"), "nodes": resource.MustParse("4")}
+
+	assert.Empty(t, pool.overLimit(running))
+	pool.claims = append(pool.claims, asked)
+	assert.Equal(t, "cpu", pool.overLimit(running), "a successor that is on its way takes the last room")
+	pool.claims = append(pool.claims, running)
+	assert.Equal(t, "cpu, nodes", pool.overLimit(running))
 }

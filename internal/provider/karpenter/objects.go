@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -51,7 +52,6 @@ type nodePool struct {
 			Spec     json.RawMessage
 		}
 	}
-	Status struct{ Resources corev1.ResourceList }
 
 	template claimSpec
 	// class is empty unless it is an EC2NodeClass.
@@ -184,17 +184,31 @@ func (p *nodePool) predecessorOf(c *nodeClaim) string {
 	return p.Annotations[markSuccessor+strings.TrimPrefix(c.Name, p.Name+"-")]
 }
 
-// overLimit names a resource of which the pool may not have another machine like this one.
+// overLimit names a resource of which the pool may not have another machine like this one. It counts the NodeClaims,
+// since the pool's status is seconds behind them, and has nothing for one that is yet to be launched.
 func (p *nodePool) overLimit(like *nodeClaim) string {
 	var names []string
 	for name, limit := range p.Spec.Limits {
-		used, more := p.Status.Resources[name].DeepCopy(), like.Status.Capacity[name]
-		if name == "nodes" {
-			more.Set(1)
+		used := like.has(name)
+		for _, c := range p.claims {
+			switch {
+			case c.leaving():
+			case c.id() == "":
+				used.Add(like.has(name))
+			default:
+				used.Add(c.has(name))
+			}
 		}
-		if used.Add(more); used.Cmp(limit) > 0 {
+		if used.Cmp(limit) > 0 {
 			names = append(names, string(name))
 		}
 	}
 	return upgrade.List(names)
+}
+
+func (c *nodeClaim) has(name corev1.ResourceName) resource.Quantity {
+	if name == "nodes" {
+		return resource.MustParse("1")
+	}
+	return c.Status.Capacity[name].DeepCopy()
 }
