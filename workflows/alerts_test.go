@@ -48,10 +48,19 @@ func TestAnAlertThatDoesNotClearFailsTheRunOrPausesIt(t *testing.T) {
 	assert.Equal(t, "w1@0 w2@120", s.timeline("Cordon"))
 }
 
-func TestAnAlertAfterTheLastNodeFailsThePostcheck(t *testing.T) {
+func TestAnAlertAfterTheLastNodeFailsThePostcheckOrPausesIt(t *testing.T) {
 	s := newScene(t, 1, 1)
 	s.cluster.features.AlertHold, s.fails["AwaitAlerts"] = upgrade.Duration(hour), []error{final(upgrade.TimedOut, diskAlert)}
 	assert.Equal(t, "post-check: "+diskAlert, s.ends(upgrade.Failed).Reason)
+
+	s = newScene(t, 1, 1)
+	s.cluster.features.AlertHold, s.fails["AwaitAlerts"] = upgrade.Duration(hour), []error{final(upgrade.TimedOut, diskAlert)}
+	s.cluster.policy.OnFailure = upgrade.PauseRun
+	paused := s.statusAt(hour)
+	s.signal(2*hour, "resume")
+	s.ends(upgrade.Completed)
+	assert.Contains(t, paused.WaitingFor, "post-check: "+diskAlert)
+	assert.Equal(t, "AwaitAlerts()@10 AwaitAlerts()@120", s.story("AwaitAlerts"))
 }
 
 func silenced(t *testing.T, workers int) *scene {

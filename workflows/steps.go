@@ -234,10 +234,19 @@ func (s steps) postcheck(ctx workflow.Context) error {
 
 // awaitQuiet is the post-check of alerts.
 func (s steps) awaitQuiet(ctx workflow.Context) error {
-	if s.run.Features.AlertHold == 0 || s.roller.Failed() {
-		return nil
+	for s.run.Features.AlertHold > 0 && !s.roller.Failed() {
+		err := doWith(patientRead(ctx), acts.AwaitAlerts, *s.run, s.checks.Alerts)
+		if causeOf(err) != upgrade.TimedOut {
+			return doing("post-check", err)
+		}
+		if err := s.controls.stuck(ctx, doing("post-check", err)); err != nil {
+			return err
+		}
+		if err := s.permit.sitOutPause(ctx); err != nil {
+			return err
+		}
 	}
-	return doing("post-check", doWith(patientRead(ctx), acts.AwaitAlerts, *s.run, s.checks.Alerts))
+	return nil
 }
 
 // restoreAndUnlock keeps the lock if the restore fails, so that the lock shows that there is cleaning up to do.
