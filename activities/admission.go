@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +18,7 @@ type admission struct {
 
 	mu sync.Mutex
 	// latest was begun for the run with that id, after the first so many claims.
-	latest upgrade.Inventory
+	latest schedule.Room
 	runID  string
 	after  int64
 	// rest lets claims gather for the next look.
@@ -41,7 +40,7 @@ func (a *admission) admit(ctx context.Context, s session, job upgrade.NodeJob) e
 		if err != nil {
 			return err
 		}
-		return stillFits(job, inv)
+		return stillFits(job, schedule.RoomOf(job.Run, inv))
 	}
 
 	claim := a.claims.Add(1)
@@ -56,17 +55,14 @@ func (a *admission) admit(ctx context.Context, s session, job upgrade.NodeJob) e
 		if err != nil {
 			return err
 		}
-		a.latest, a.runID, a.after = inv, job.Run.ID, claims
+		a.latest, a.runID, a.after = schedule.RoomOf(job.Run, inv), job.Run.ID, claims
 		a.rest.After(began)
 	}
 	return stillFits(job, a.latest)
 }
 
-func stillFits(job upgrade.NodeJob, inv upgrade.Inventory) error {
-	i := slices.IndexFunc(inv.Machines, func(m upgrade.Machine) bool { return m.Name == job.Node.Name })
-	// A Node may outlast its machine, and then its cordon takes nothing out of service.
-	gone := i < 0 || job.Node.Role == upgrade.Worker && job.Node.ID != "" && inv.Machines[i].ID == ""
-	if !gone && !schedule.StillFits(job.Run, inv, inv.Machines[i], job.Node) {
+func stillFits(job upgrade.NodeJob, room schedule.Room) error {
+	if !room.Fits(job.Node) {
 		return upgrade.Failf(upgrade.Overtaken, "other nodes went down before its turn came")
 	}
 	return nil

@@ -129,30 +129,6 @@ func inFlight(inv upgrade.Inventory, state State) []upgrade.Machine {
 func isWorker(m upgrade.Machine) bool       { return m.Role == upgrade.Worker }
 func isControlPlane(m upgrade.Machine) bool { return m.Role == upgrade.ControlPlane }
 
-// StillFits reports whether a machine that was picked a while ago can go out of service now. Others
-// that ask at the same moment count as gone already.
-func StillFits(run upgrade.Run, inv upgrade.Inventory, m upgrade.Machine, picked upgrade.Start) bool {
-	if !isWorker(m) {
-		return m.Role == upgrade.Bastion || othersHealthy(inv, m)
-	}
-	if len(relapsed(run, inv)) > picked.Relapsed {
-		return false
-	}
-	state := surgesIn(inv)
-	// A Node that outlasts its machine by a moment is already counted, as its successor or as one that is missing.
-	inv.Machines = slices.DeleteFunc(slices.Clone(inv.Machines), func(m upgrade.Machine) bool {
-		return m.ID == "" && m.Untouchable != "" && m.Cordoned && !m.CordonedByOther
-	})
-	for i := range inv.Machines {
-		if other := &inv.Machines[i]; other.Name == m.Name {
-			other.Claimed = false
-		} else if other.Claimed {
-			other.Cordoned = true
-		}
-	}
-	return slices.Contains(state.InFlight, m.Name) || newBudget(run.Policy, withStandIns(inv, state), state).allows(m)
-}
-
 func othersHealthy(inv upgrade.Inventory, m upgrade.Machine) bool {
 	return !slices.ContainsFunc(inv.ControlPlaneFaults, func(f upgrade.Fault) bool { return f.Node != m.Name })
 }

@@ -74,7 +74,19 @@ func TestAnotherNodesClaimUsesTheBudgetAndANodesOwnDoesNot(t *testing.T) {
 		"a1:claimed a2:notReady a3:cordoned":   false,
 	} {
 		inv := fleet(line)
-		assert.Equal(t, fits, schedule.StillFits(runWith(2), inv, inv.Machines[0], upgrade.Start{}), line)
+		assert.Equal(t, fits, schedule.RoomOf(runWith(2), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}), line)
+	}
+}
+
+func TestEachNodeThatSharesALookGetsItsOwnAnswer(t *testing.T) {
+	for line, fit := range map[string][]bool{
+		"a1:claimed a2:claimed a3 a4":                  {true, true, false},
+		"a1:claimed a2:claimed:notReady a3:claimed a4": {false, true, false},
+	} {
+		room := schedule.RoomOf(runWith(2), fleet(line))
+		for i, fits := range fit {
+			assert.Equal(t, fits, room.Fits(upgrade.Start{Name: fmt.Sprint("a", i+1)}), "%s: a%d", line, i+1)
+		}
 	}
 }
 
@@ -131,16 +143,16 @@ func TestOutdatedWorkersAreTaintedOnlyAfterAWorkerHasPassed(t *testing.T) {
 func TestAnOldDecisionNoLongerFitsOnceOthersAreDown(t *testing.T) {
 	for line, fits := range map[string]bool{"a1 a2": true, "a1 b1:cordoned": false, "cp1:notReady cp2": true, "cp1 cp2:notReady": false} {
 		inv := fleet(line)
-		assert.Equal(t, fits, schedule.StillFits(runWith(1), inv, inv.Machines[0], upgrade.Start{}), line)
+		assert.Equal(t, fits, schedule.RoomOf(runWith(1), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}), line)
 	}
 }
 
 func TestAFinishedNodeThatGoesDownStopsOneThatWasPickedUnlessItIsSkippedOrLeaving(t *testing.T) {
 	inv := fleet("a1 a2:done:notReady a3:done a4 a5 a6")
-	assert.False(t, schedule.StillFits(runWith(3), inv, inv.Machines[0], upgrade.Start{}))
+	assert.False(t, schedule.RoomOf(runWith(3), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}))
 
 	picked := schedule.Decide(runWith(3), inv, schedule.State{Skipped: []string{"a2"}}).Start[0]
-	assert.True(t, schedule.StillFits(runWith(3), inv, inv.Machines[0], picked))
+	assert.True(t, schedule.RoomOf(runWith(3), inv).Fits(picked))
 
 	inv.Machines[1].Leaving = true
 	assert.NotEmpty(t, schedule.Decide(runWith(3), inv, schedule.State{}).Start)
