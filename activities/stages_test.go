@@ -2,11 +2,14 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/refit-project/refit/internal/provider"
 	"github.com/refit-project/refit/internal/upgrade"
@@ -77,4 +80,28 @@ func TestAStageDoesNotBeginAfterItsWindowButOneThatHasIsFollowed(t *testing.T) {
 		}))
 		assert.Equal(t, c.advanced, platform.advanced, name)
 	}
+}
+
+type silentTemporal struct{ client.Client }
+
+func (silentTemporal) QueryWorkflow(context.Context, string, string, string, ...any) (converter.EncodedValue, error) {
+	return nil, errors.New("no answer")
+}
+
+func TestAStageTakesNoLookOnceItsLockMayHaveLapsedDuringARest(t *testing.T) {
+	const lookTakes = 300 * time.Millisecond
+	looks := 0
+	err := retry(heartbeat{}, func(ctx context.Context, s session) error {
+		s.owner.Stages, s.renewer = &provider.Stager{}, NewRenewer(&Activities{Temporal: silentTemporal{}}, "prod")
+		s.renewer.renewedAt.Store(new(time.Now()))
+		_, err := s.awaitStage(ctx, upgrade.Run{}, upgrade.Stage{Timeout: hour}, false, func(context.Context, time.Duration) (string, error) {
+			looks++
+			time.Sleep(lookTakes) // which earns a rest of four times that
+			s.renewer.renewedAt.Store(new(time.Now().Add(3*lookTakes - heldFor)))
+			return "the platform", nil
+		})
+		return err
+	})
+	require.ErrorContains(t, err, "no answer")
+	assert.Equal(t, 1, looks)
 }

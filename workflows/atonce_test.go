@@ -2,6 +2,7 @@ package workflows_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -26,4 +27,13 @@ func TestStepsAreTakenAtOnceUntilOneEvictsOrTheirTimeIsUp(t *testing.T) {
 	s = newScene(t, 1, 1)
 	s.takes["Drain"] = 0
 	assert.Equal(t, []string{"Cordon", "BeginUpdate"}, atOnce(s))
+}
+
+func TestAPauseThatCameDuringASlowDecisionIsHeardBeforeItsNodeStarts(t *testing.T) {
+	s := newScene(t, 1, 1)
+	s.lags = map[string]time.Duration{"NextMachines": time.Second}
+	s.signal(time.Second+time.Microsecond, "pause") // Temporal holds it back until the workflow task has ended
+	s.signal(hour, "resume")
+	s.ends(upgrade.Completed)
+	assert.Equal(t, "w1@60", s.timeline("Cordon"))
 }

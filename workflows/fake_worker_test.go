@@ -82,6 +82,7 @@ func (out *outbound) ExecuteLocalActivity(ctx workflow.Context, name string, arg
 		result, err := json.Marshal(out.cluster.do(c))
 		require.NoError(out.t, err)
 		answer = &upgrade.Answer{Activity: name, Result: result}
+		require.NoError(out.t, workflow.Sleep(ctx, out.lags[name]))
 	}
 	future, settable := workflow.NewFuture(ctx)
 	settable.Set(converter.GetDefaultDataConverter().ToPayloads(answer))

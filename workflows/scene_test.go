@@ -37,6 +37,8 @@ type scene struct {
 	request upgrade.Request
 
 	takes map[string]time.Duration
+	// lags is how long an activity takes that is still answered at once, since it waits for nothing.
+	lags map[string]time.Duration
 	// fails holds the errors of an activity's next attempts.
 	fails map[string][]error
 	calls []*call

@@ -44,6 +44,7 @@ type quietServer struct {
 	forbidsWatches bool
 	own            map[string]string
 	lastQuery      url.Values
+	lastPatch      []byte
 }
 
 func (s *quietServer) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -65,6 +66,9 @@ func (s *quietServer) RoundTrip(request *http.Request) (*http.Response, error) {
 		s.lists.Add(1)
 	}
 	s.lastQuery = request.URL.Query()
+	if request.Method == http.MethodPatch {
+		s.lastPatch, _ = io.ReadAll(request.Body)
+	}
 	served := maps.Clone(objects)
 	maps.Copy(served, s.own)
 	for suffix, object := range served {
@@ -157,6 +161,22 @@ func TestAfterAClaimTheCacheDoesNotAnswerWithAnOldLease(t *testing.T) {
 		require.EqualValues(t, 3, listsToRead())
 		require.NoError(t, (&kube.Locked{Cluster: cluster, View: view}).Claim(t.Context(), "w1"))
 		assert.EqualValues(t, 1, listsToRead(), "the watch has not shown the renewal, so the leases are listed again")
+	})
+}
+
+func TestAPatchThatIsMadeFromTheCacheSparesTheAnnotationsOfOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, cluster := newQuietCluster(t)
+		server.own = map[string]string{"/nodes": `{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {
+			"name": "w1", "resourceVersion": "1", "annotations": {"refit.dev/claimed": "now", "kubectl.kubernetes.io/last-applied-configuration": "{}"}}}]}`}
+		view, release := new(kube.Cache).View(cluster, "prod")
+		defer time.Sleep(time.Hour) // for the cache to be dropped
+		defer release()
+		_, err := view.Node(t.Context(), "w1")
+		require.NoError(t, err)
+
+		require.NoError(t, (&kube.Locked{Cluster: cluster, View: view}).GiveBack(t.Context(), "w1", false))
+		assert.JSONEq(t, `{"metadata": {"resourceVersion": "1", "annotations": {"refit.dev/claimed": null}}}`, string(server.lastPatch))
 	})
 }
 

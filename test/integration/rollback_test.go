@@ -39,6 +39,20 @@ func TestARollbackUndoesAnUpgradeWithItsRerunsAndTakesTheBrokenNodeFirst(t *test
 	r.KeptPromises(1)
 }
 
+func TestANodeThatIsStillToComeCanBeSkippedInARollback(t *testing.T) {
+	r := rig.New(t, 2)
+	r.Start(rig.Config{})
+	r.Upgrade().Exits(0)
+	hold := r.HoldUpdates(0)
+	run := r.Refit("rollback", "--yes")
+	hold.Await(1)
+	assert.Contains(t, r.Refit("skip", "w9").Exits(2), "w9")
+	r.Refit("skip", "w2").Exits(0)
+	hold.Release()
+	run.Exits(5)
+	assert.Equal(t, []string{sandbox.OldVersion, sandbox.NewVersion}, r.WorkerVersions())
+}
+
 func TestARollbackIsNotHeldByTheBudgetThatTheUpgradeBroke(t *testing.T) {
 	r := rig.New(t, 2)
 	r.Run(sandbox.Deployment("web", 2), sandbox.BudgetMaxUnavailable("web", "1"))
