@@ -47,6 +47,10 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		// No timer fires sooner than this, and the default is a second.
 		dynamicconfig.TimerProcessorMaxTimeShift.Key(): 100 * time.Millisecond,
+		// Each look at a queue goes through the tasks that are done but not yet deleted, by default those of 30 s.
+		dynamicconfig.TimerProcessorUpdateAckInterval.Key():      5 * time.Second,
+		dynamicconfig.TransferProcessorUpdateAckInterval.Key():   5 * time.Second,
+		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): 5 * time.Second,
 		// One page of the UI can spend the default of 10 list calls a second.
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
 		// An upgrade continues as new by itself, later than the defaults begin to warn of every event.
