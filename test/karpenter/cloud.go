@@ -30,7 +30,8 @@ var (
 
 // cloud asks the test for machines, each of which is sent as its NodeClaim.
 type cloud struct {
-	api client.Client
+	// api is live, since after a restart of the API server the class may reach a cache long after a NodeClaim has.
+	api client.Reader
 	url string
 }
 

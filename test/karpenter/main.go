@@ -67,7 +67,7 @@ func run(kubeconfig, source, cloudURL string) error {
 		return err
 	}
 	api, now := manager.GetClient(), clock.RealClock{}
-	machines := &cloud{api: api, url: cloudURL}
+	machines := &cloud{api: manager.GetAPIReader(), url: cloudURL}
 	for _, controller := range controllers.NewControllers(ctx, manager, now, api, events.NewRecorder(manager.GetEventRecorderFor("karpenter")),
 		machines, machines, state.NewCluster(now, api, machines), nodeoverlay.NewInstanceTypeStore()) {
 		if err := controller.Register(ctx, manager); err != nil {

@@ -89,7 +89,7 @@ func TestABadImageCostsOneSuccessorUnderRefitAndEveryNodeUnderKarpenterAlone(t *
 
 func TestThePlanFindsWhatWouldGoWrongALostHoldStopsTheRunAndInterruptionsDoNot(t *testing.T) {
 	w := newWorld(rig.NewOld(t), 3)
-	w.start("stabilityPeriod: 4s")
+	w.start("stabilityPeriod: 1h")
 	controller := sandbox.Deployment("karpenter", 1)
 	controller.Labels = map[string]string{"app.kubernetes.io/name": "karpenter", "app.kubernetes.io/version": "1.5.0"}
 	controller.Spec.Template.Labels["app.kubernetes.io/name"] = "karpenter"
@@ -134,6 +134,8 @@ func TestThePlanFindsWhatWouldGoWrongALostHoldStopsTheRunAndInterruptionsDoNot(t
 	}
 	w.AwaitOutput(run, "stability period")
 	interrupt(func(node string) bool { return !slices.Contains(old, node) })
+	w.Await("the successor to go", func() bool { return slices.Equal(old, w.running()) })
+	w.Refit("set", "--stability-period", "4s").Exits(0)
 	w.AwaitOutput(run, "upgraded (1 done")
 	interrupt(func(node string) bool { return slices.Contains(old, node) })
 	run.Exits(0)
