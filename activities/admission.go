@@ -62,7 +62,7 @@ func (a *admission) admit(ctx context.Context, s session, job upgrade.NodeJob) e
 }
 
 func stillFits(job upgrade.NodeJob, room schedule.Room) error {
-	if !room.Fits(job.Node) {
+	if !room.Fits(job.Run, job.Node) {
 		return upgrade.Failf(upgrade.Overtaken, "other nodes went down before its turn came")
 	}
 	return nil

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/refit-project/refit/internal/upgrade"
@@ -10,6 +11,7 @@ import (
 // Room is what one look leaves of the budget, for the machines that were picked a while ago. It is counted once for
 // all that share the look.
 type Room struct {
+	run      upgrade.Run
 	inv      upgrade.Inventory
 	relapsed int
 	// covered are the machines whose successors are healthy.
@@ -22,7 +24,7 @@ type Room struct {
 // RoomOf counts what is out of service, and what is about to be.
 func RoomOf(run upgrade.Run, inv upgrade.Inventory) Room {
 	state := surgesIn(inv)
-	room := Room{inv: inv, relapsed: len(relapsed(run, inv)), covered: state.InFlight}
+	room := Room{run: run, inv: inv, relapsed: len(relapsed(run, inv)), covered: state.InFlight}
 	// A Node that outlasts its machine by a moment is already counted, as its successor or as one that is missing.
 	inv.Machines = slices.DeleteFunc(slices.Clone(inv.Machines), func(m upgrade.Machine) bool {
 		return m.ID == "" && m.Untouchable != "" && m.Cordoned && !m.CordonedByOther
@@ -38,7 +40,10 @@ func RoomOf(run upgrade.Run, inv upgrade.Inventory) Room {
 }
 
 // Fits reports whether the machine can go out of service now. Others that ask at the same moment count as gone already.
-func (r Room) Fits(picked upgrade.Start) bool {
+func (r Room) Fits(run upgrade.Run, picked upgrade.Start) bool {
+	if !reflect.DeepEqual(run.Policy, r.run.Policy) { // one of them came before a `refit set`
+		r = RoomOf(run, r.inv)
+	}
 	i := slices.IndexFunc(r.inv.Machines, func(m upgrade.Machine) bool { return m.Name == picked.Name })
 	// A Node may outlast its machine, and then its cordon takes nothing out of service.
 	if i < 0 || picked.Role == upgrade.Worker && picked.ID != "" && r.inv.Machines[i].ID == "" {

@@ -74,7 +74,7 @@ func TestAnotherNodesClaimUsesTheBudgetAndANodesOwnDoesNot(t *testing.T) {
 		"a1:claimed a2:notReady a3:cordoned":   false,
 	} {
 		inv := fleet(line)
-		assert.Equal(t, fits, schedule.RoomOf(runWith(2), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}), line)
+		assert.Equal(t, fits, schedule.RoomOf(runWith(2), inv).Fits(runWith(2), upgrade.Start{Name: inv.Machines[0].Name}), line)
 	}
 }
 
@@ -85,9 +85,15 @@ func TestEachNodeThatSharesALookGetsItsOwnAnswer(t *testing.T) {
 	} {
 		room := schedule.RoomOf(runWith(2), fleet(line))
 		for i, fits := range fit {
-			assert.Equal(t, fits, room.Fits(upgrade.Start{Name: fmt.Sprint("a", i+1)}), "%s: a%d", line, i+1)
+			assert.Equal(t, fits, room.Fits(runWith(2), upgrade.Start{Name: fmt.Sprint("a", i+1)}), "%s: a%d", line, i+1)
 		}
 	}
+}
+
+func TestANodeIsHeldToItsOwnBudgetAndNotToThatOfTheNodeWhoseLookItShares(t *testing.T) {
+	room := schedule.RoomOf(runWith(3), fleet("a1:claimed a2:claimed a3 a4"))
+	assert.False(t, room.Fits(runWith(1), upgrade.Start{Name: "a2"}))
+	assert.True(t, room.Fits(runWith(3), upgrade.Start{Name: "a1"}))
 }
 
 func TestNoKubeletGoesAheadOfAnAPIServer(t *testing.T) {
@@ -143,16 +149,16 @@ func TestOutdatedWorkersAreTaintedOnlyAfterAWorkerHasPassed(t *testing.T) {
 func TestAnOldDecisionNoLongerFitsOnceOthersAreDown(t *testing.T) {
 	for line, fits := range map[string]bool{"a1 a2": true, "a1 b1:cordoned": false, "cp1:notReady cp2": true, "cp1 cp2:notReady": false} {
 		inv := fleet(line)
-		assert.Equal(t, fits, schedule.RoomOf(runWith(1), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}), line)
+		assert.Equal(t, fits, schedule.RoomOf(runWith(1), inv).Fits(runWith(1), upgrade.Start{Name: inv.Machines[0].Name}), line)
 	}
 }
 
 func TestAFinishedNodeThatGoesDownStopsOneThatWasPickedUnlessItIsSkippedOrLeaving(t *testing.T) {
 	inv := fleet("a1 a2:done:notReady a3:done a4 a5 a6")
-	assert.False(t, schedule.RoomOf(runWith(3), inv).Fits(upgrade.Start{Name: inv.Machines[0].Name}))
+	assert.False(t, schedule.RoomOf(runWith(3), inv).Fits(runWith(3), upgrade.Start{Name: inv.Machines[0].Name}))
 
 	picked := schedule.Decide(runWith(3), inv, schedule.State{Skipped: []string{"a2"}}).Start[0]
-	assert.True(t, schedule.RoomOf(runWith(3), inv).Fits(picked))
+	assert.True(t, schedule.RoomOf(runWith(3), inv).Fits(runWith(3), picked))
 
 	inv.Machines[1].Leaving = true
 	assert.NotEmpty(t, schedule.Decide(runWith(3), inv, schedule.State{}).Start)
