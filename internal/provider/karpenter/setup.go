@@ -4,6 +4,7 @@ package karpenter
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/refit-project/refit/internal/kube"
 	"github.com/refit-project/refit/internal/provider"
@@ -15,7 +16,11 @@ import (
 type Config struct{}
 
 // Provider keeps nothing: all that it must remember is marked on the NodePools and their NodeClaims.
-type Provider struct{ source kube.Source }
+type Provider struct {
+	source kube.Source
+	// asking keeps two successors from taking the same room, since Karpenter holds only its own NodeClaims to a pool's limits.
+	asking sync.Mutex
+}
 
 // Kind implements setup.Block.
 func (Config) Kind() setup.Kind { return setup.Kind{Replaces: true} }

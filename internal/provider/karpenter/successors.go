@@ -71,7 +71,7 @@ func (p *Provider) Successor(ctx context.Context, run upgrade.Run, id string) (s
 	case c == nil && pool.overLimit(old) != "":
 		return "", fmt.Sprintf("room for a successor under the NodePool's limit of %s", pool.overLimit(old)), nil
 	case c == nil:
-		return "", "Karpenter to find capacity for the NodeClaim " + pool.successorName(id), s.ask(ctx, pool, old)
+		return "", "Karpenter to find capacity for the NodeClaim " + pool.successorName(id), p.askIfRoom(ctx, run, id)
 	case c.leaving():
 		return "", "Karpenter to remove the NodeClaim " + c.Name + ", which it has given up", nil
 	case old != nil && pool.hasOldImage(c): // it was launched just as the class changed
@@ -84,6 +84,19 @@ func (p *Provider) Successor(ctx context.Context, run upgrade.Run, id string) (s
 	default:
 		return c.id(), "", nil
 	}
+}
+
+func (p *Provider) askIfRoom(ctx context.Context, run upgrade.Run, id string) error {
+	p.asking.Lock()
+	defer p.asking.Unlock()
+	s, err := p.look(ctx, run)
+	if err != nil {
+		return err
+	}
+	if pool, old := s.find(id); old != nil && pool.overLimit(old) == "" {
+		return s.ask(ctx, pool, old)
+	}
+	return nil
 }
 
 // Reinstate implements provider.Replacer.
