@@ -60,7 +60,7 @@ func TestAnAlertAfterTheLastNodeFailsThePostcheckOrPausesIt(t *testing.T) {
 	s.signal(2*hour, "resume")
 	s.ends(upgrade.Completed)
 	assert.Contains(t, paused.WaitingFor, "post-check: "+diskAlert)
-	assert.Equal(t, "AwaitAlerts()@10 AwaitAlerts()@120", s.story("AwaitAlerts"))
+	assert.Equal(t, "Postcheck()@10 AwaitAlerts()@10 AwaitAlerts()@120 Postcheck()@120", s.story("AwaitAlerts", "Postcheck"))
 }
 
 func silenced(t *testing.T, workers int) *scene {

@@ -33,7 +33,7 @@ func UpgradeCluster(ctx workflow.Context, request upgrade.Request, carried *prog
 		{upgrade.PhaseAddOns, []step{p.stages.followPlatform}},
 		{upgrade.PhaseRelease, []step{p.spares.remove, legs.atTheEnd(s.spreadReplicas), p.silences.lift}},
 		{upgrade.PhaseRetag, []step{legs.unlessUndone(s.retag)}},
-		{upgrade.PhasePostcheck, []step{s.postcheck, legs.smokeTest, s.awaitQuiet, legs.unlessUndone(s.hooks(upgrade.AfterUpgrade))}},
+		{upgrade.PhasePostcheck, []step{s.postcheckWith(legs.smokeTest, s.awaitQuiet), legs.unlessUndone(s.hooks(upgrade.AfterUpgrade))}},
 	})
 	next, err := legs.after(ctx, err)
 	if next != nil {

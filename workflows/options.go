@@ -33,6 +33,8 @@ const (
 	// Pre-checks that may be tried again are, at intervals that double from the first to the longest.
 	firstCheckRetry   = 5 * time.Second
 	longestCheckRetry = 5 * time.Minute
+	// postcheckLifetime is how old the look may be on which a run ends as completed.
+	postcheckLifetime = time.Minute
 	// calendarLifetime is how long an answer of the calendar stands while work goes on, and longestCalendarSleep
 	// how long while the run waits for a window.
 	calendarLifetime     = 5 * time.Minute

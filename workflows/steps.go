@@ -213,6 +213,20 @@ func (s steps) retag(ctx workflow.Context) error {
 	return nil
 }
 
+// postcheckWith looks again after further checks that took long, as when one paused the run.
+func (s steps) postcheckWith(further ...step) step {
+	return func(ctx workflow.Context) error {
+		if err := s.postcheck(ctx); err != nil {
+			return err
+		}
+		looked := workflow.Now(ctx)
+		if err := inOrder(ctx, further...); err != nil || workflow.Now(ctx).Sub(looked) <= postcheckLifetime {
+			return err
+		}
+		return s.postcheck(ctx)
+	}
+}
+
 func (s steps) postcheck(ctx workflow.Context) error {
 	found, err := askWith(patient(ctx), acts.Postcheck, *s.run, s.roller.state())
 	if err != nil {
@@ -235,14 +249,14 @@ func (s steps) postcheck(ctx workflow.Context) error {
 // awaitQuiet is the post-check of alerts.
 func (s steps) awaitQuiet(ctx workflow.Context) error {
 	for s.run.Features.AlertHold > 0 && !s.roller.Failed() {
+		if err := s.permit.sitOutPause(ctx); err != nil {
+			return err
+		}
 		err := doWith(patientRead(ctx), acts.AwaitAlerts, *s.run, s.checks.Alerts)
 		if causeOf(err) != upgrade.TimedOut {
 			return doing("post-check", err)
 		}
 		if err := s.controls.stuck(ctx, doing("post-check", err)); err != nil {
-			return err
-		}
-		if err := s.permit.sitOutPause(ctx); err != nil {
 			return err
 		}
 	}
