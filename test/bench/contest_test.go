@@ -13,7 +13,7 @@ import (
 	"github.com/refit-project/refit/test/checkout"
 )
 
-var runsFlag = flag.Int("runs", 3, "Pace and Overhead: of how many runs each figure is the median")
+var runsFlag = flag.Int("runs", 3, "Pace, Overhead and Scale's small cluster: of how many runs each figure is the median")
 
 // build is the folder of refit's programs.
 type build struct{ name, programs string }

@@ -5,6 +5,7 @@ package bench
 import (
 	"cmp"
 	"flag"
+	"slices"
 	"testing"
 
 	"github.com/refit-project/refit/test/rig"
@@ -48,7 +49,13 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func compareSizes(b *testing.B, nodes int, roll func(b *testing.B, nodes int) costPerNode) (small, large costPerNode) {
-	b.Run("small", func(b *testing.B) { small = roll(b, max(1, nodes/10)) })
+	var smalls []costPerNode // a short run varies by a tenth, which a long one evens out
+	for range *runsFlag {
+		b.Run("small", func(b *testing.B) { smalls = append(smalls, roll(b, max(1, nodes/10))) })
+	}
+	if slices.SortFunc(smalls, func(a, b costPerNode) int { return cmp.Compare(a.seconds, b.seconds) }); len(smalls) > 0 {
+		small = smalls[len(smalls)/2]
+	}
 	b.Run("large", func(b *testing.B) { large = roll(b, nodes) })
 	if small.seconds > 0 && large.seconds > 0 {
 		report(b, large.seconds/small.seconds, "time/small", 1.3)
