@@ -88,6 +88,8 @@ type Machine struct {
 	MustSurge, Reclaimable bool
 	// Delegated means that a platform rolls it, in one of its stages, and PlatformReplaces that it does so by replacing it.
 	Delegated, PlatformReplaces bool
+	// Terminating means that the provider which replaces such machines is destroying it. It has no ID any more.
+	Terminating bool
 	// Untouchable says why no run may take it, if there is a reason.
 	Untouchable string
 }

@@ -7,6 +7,8 @@ type Roster struct {
 	Groups []Group
 	// Instances leaves out those that are on their way out, and spares that are not in service.
 	Instances []Instance
+	// Terminating has the ids of those on their way out, whose Nodes no other provider may take.
+	Terminating []string
 }
 
 // Group is a pool that a provider keeps at a wanted size.

@@ -24,7 +24,7 @@ func (s *Survey) withReach(ctx context.Context, cluster Cluster, run upgrade.Run
 	for i := range nodes {
 		m, node := inv.Machines[i], &nodes[i]
 		mayBeRebooting := kube.InFlight(node) && !kube.Broken(node)
-		if m.ID == "" && !m.Delegated && !m.Ignored && !mayBeRebooting {
+		if m.ID == "" && !m.Terminating && !m.Delegated && !m.Ignored && !mayBeRebooting {
 			jobs = append(jobs, JobFor(run, node))
 		}
 	}

@@ -37,6 +37,12 @@ func addRoster(ctx context.Context, owner provider.Provider, run upgrade.Run, in
 		indexByID[owner.Replace.InstanceID(nodes[i].Spec.ProviderID)] = i
 	}
 
+	for _, id := range roster.Terminating {
+		if i, joined := indexByID[id]; joined {
+			inv.Machines[i].Terminating, inv.Machines[i].Untouchable = true, "being terminated"
+		}
+	}
+
 	var crowded []int
 	for _, instance := range roster.Instances {
 		role := roles[instance.Group]

@@ -56,7 +56,7 @@ func (s *Survey) Look(ctx context.Context, cluster Cluster, run upgrade.Run) (up
 	group.SetLimit(parallelQuestions)
 	for i := range nodes {
 		m, node := &inv.Machines[i], &nodes[i]
-		if m.ID != "" || m.Delegated || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
+		if m.ID != "" || m.Terminating || m.Delegated || !run.Filter.Selects(*m) || m.Done || schedule.Outdated(run, *m) {
 			continue
 		}
 		if m.Untouchable != "" && run.Kind == upgrade.KindPatch { // it cannot be asked, and must not pass for patched

@@ -29,6 +29,7 @@ func (p *Provider) Roster(ctx context.Context, run upgrade.Run) (upgrade.Roster,
 		crowded := g.crowded(run)
 		for _, i := range g.instances {
 			if i.leaving() {
+				roster.Terminating = append(roster.Terminating, i.id)
 				continue
 			}
 			entry := upgrade.Instance{

@@ -19,6 +19,11 @@ func (p *Provider) Roster(ctx context.Context, run upgrade.Run) (roster upgrade.
 		if run.ID != "" && pool.Annotations[markHold] == run.ID && !pool.held() {
 			return roster, errHoldLost(pool)
 		}
+		for _, c := range pool.claims {
+			if c.leaving() && c.id() != "" {
+				roster.Terminating = append(roster.Terminating, c.id())
+			}
+		}
 		live := pool.live()
 		roster.Groups = append(roster.Groups, upgrade.Group{Name: pool.Name, Role: upgrade.Worker, Max: len(live), FollowsControlPlane: true, Hold: pool.describeHold()})
 		for _, c := range live {

@@ -52,7 +52,7 @@ func (p *Provider) hosts(ctx context.Context, run upgrade.Run) (upgrade.Inventor
 	for i := range nodes {
 		h := host{Job: survey.JobFor(run, &nodes[i]), machine: inv.Machines[i]}
 		h.Version = cmp.Or(h.machine.To, h.Version)
-		if h.machine.Ignored || h.machine.ID != "" {
+		if h.machine.Ignored || h.machine.ID != "" || h.machine.Terminating {
 			continue
 		}
 		if h.machine.Health == upgrade.Healthy {

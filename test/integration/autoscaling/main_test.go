@@ -67,6 +67,7 @@ var behaviours = []func(*world){
 	aWarmPoolIsRefreshedAndItsSparesSucceed,
 	anInstanceThatKopsLeftDetachedIsRemoved,
 	eachInstanceHasANodeThatOutlivesIt,
+	anInstanceThatAHookHoldsIsListedAsTerminating,
 
 	aCancelledSurgeLeavesAFullGroupAsItWas,
 	anInstanceThatIsGivenBackIsNotTakenForUnhealthy,

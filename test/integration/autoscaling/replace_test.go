@@ -5,6 +5,7 @@ package autoscaling_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -315,4 +316,15 @@ func anInstanceThatSurgedByDetachingIsRemovedOrPutBack(w *world) {
 	require.ElementsMatch(w, []string{ids[1], successor}, w.running("workers"))
 	require.Equal(w, 2, w.Group("workers").Desired)
 	require.Empty(w, w.Leftovers())
+}
+
+func anInstanceThatAHookHoldsIsListedAsTerminating(w *world) {
+	ids := w.workers(cloud.Group{Desired: 2, TerminationHook: time.Hour})
+	w.prepare("workers")
+	w.await(func(ctx context.Context) (string, error) {
+		_, err := w.provider.Remove(ctx, w.run, ids[0])
+		return "", err
+	})
+	w.eventually(func() bool { return slices.Equal(ids[:1], w.roster().Terminating) })
+	require.Zero(w, w.instance(ids[0]))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-project/refit/internal/upgrade"
 	"github.com/refit-project/refit/test/conformance"
@@ -85,6 +86,19 @@ func TestABadImageCostsOneSuccessorUnderRefitAndEveryNodeUnderKarpenterAlone(t *
 		return !slices.ContainsFunc(w.running(), func(name string) bool { return slices.Contains(good, name) })
 	})
 	t.Logf("under refit it cost 1 successor and no good node; under Karpenter alone, %d good nodes of %d", len(w.removals.Begun())-1, len(good))
+}
+
+func TestANodeThatKarpenterIsTerminatingIsNotUpdatedInPlaceByTheProviderBesideIt(t *testing.T) {
+	w := newWorld(rig.NewOld(t), 2)
+	w.start("")
+	w.Must(w.Create(t.Context(), sandbox.BudgetMaxUnavailable("web", "0"))) // which keeps the Node there
+	claim := w.list(claims)[0]
+	node, _, _ := unstructured.NestedString(claim.Object, "status", "nodeName")
+	w.Must(w.dynamic.Resource(claims).Delete(t.Context(), claim.GetName(), metav1.DeleteOptions{}))
+
+	plan := w.Refit("plan", "--to", sandbox.NewVersion, "-o", "json")
+	assert.Equal(t, 1, rig.Decode[upgrade.Plan](plan).NodesToUpdate())
+	assert.Regexp(t, `(?s)being terminated.*`+node, plan.Output())
 }
 
 func TestThePlanFindsWhatWouldGoWrongALostHoldStopsTheRunAndInterruptionsDoNot(t *testing.T) {
