@@ -49,7 +49,7 @@ func BenchmarkCancel(b *testing.B) {
 }
 
 // stageHeldDrains gives nodes a Deployment each, with a budget of one pod. Its pods never become Ready on the spare nodes.
-// An empty canary goes first, since the window stays shut until one node is through.
+// A canary goes first, since the window stays shut until one node is through and has run a workload.
 func (r *bench) stageHeldDrains(count int) {
 	old, spares := rig.Workers("w", "", count), rig.Workers("spare", "", count)
 	r.AddNodes(old...)
@@ -63,8 +63,11 @@ func (r *bench) stageHeldDrains(count int) {
 	}
 	for _, node := range append(spares, sandbox.Node{Name: "canary"}) {
 		r.AddNodes(node)
-		r.Must(r.Kubelet(node.Name).KeepPodsUnready(r.B.Context(), ""))
+		r.Must(r.Kubelet(node.Name).KeepPodsUnready(r.B.Context(), "on-"))
 	}
+	proof := sandbox.Singleton("proof")
+	sandbox.PinToNode(&proof.Spec.Template.Spec, "canary")
+	r.Run(proof)
 }
 
 func allSpent(budgets []policyv1.PodDisruptionBudget) bool {
